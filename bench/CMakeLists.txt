@@ -1,0 +1,60 @@
+# The benchmarks written in C. run.py builds those in other languages.
+
+find_package(Threads REQUIRED)
+
+# Builds bench/<area>/<name> in the build folder. Peers and Tenure get the same flags.
+function(add_benchmark area name)
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "" "SOURCES;LIBRARIES;DEFINITIONS")
+  set(target bench-${area}-${name})
+  add_executable(${target} ${ARG_SOURCES})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name}
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${area}
+    C_STANDARD 11
+    C_EXTENSIONS ON)
+  target_compile_options(${target} PRIVATE -O2)
+  target_compile_definitions(${target} PRIVATE ${ARG_DEFINITIONS})
+  target_link_libraries(${target} PRIVATE ${ARG_LIBRARIES} tenure_warnings Threads::Threads)
+endfunction()
+
+# Defines the target peer_<name> if the library is installed. The static one is preferred because
+# Tenure is linked statically, and so pays nothing for calls into a shared library.
+function(find_peer name header library)
+  find_path(TENURE_${name}_INCLUDE_DIR ${header})
+  find_library(TENURE_${name}_LIBRARY NAMES lib${library}.a ${library})
+  if(NOT TENURE_${name}_INCLUDE_DIR OR NOT TENURE_${name}_LIBRARY)
+    message(STATUS "Benchmarks: ${name} is not installed, so its programs are left out")
+    return()
+  endif()
+  add_library(peer_${name} INTERFACE)
+  target_include_directories(peer_${name} SYSTEM INTERFACE ${TENURE_${name}_INCLUDE_DIR})
+  target_link_libraries(peer_${name} INTERFACE ${TENURE_${name}_LIBRARY} ${CMAKE_DL_LIBS})
+endfunction()
+
+function(add_gc_workloads manager)
+  foreach(workload binary-trees gcbench live-tree churn splay strings dynamic)
+    string(REPLACE "-" "_" source ${workload})
+    add_benchmark(gc ${workload}-${manager}
+      SOURCES gc/main.c gc/${source}.c
+      DEFINITIONS MANAGER="managers/${manager}.h"
+      LIBRARIES ${ARGN})
+  endforeach()
+endfunction()
+
+add_benchmark(tools measure SOURCES measure.c)
+
+add_gc_workloads(live)
+
+add_gc_workloads(tenure tenure_static)
+add_benchmark(gc start-up-tenure SOURCES startup/main.c startup/tenure.c LIBRARIES tenure_static)
+
+find_peer(libgc gc/gc.h gc)
+if(TARGET peer_libgc)
+  add_gc_workloads(libgc peer_libgc)
+  add_benchmark(gc start-up-libgc SOURCES startup/main.c startup/libgc.c LIBRARIES peer_libgc)
+endif()
+
+find_peer(mimalloc mimalloc.h mimalloc)
+if(TARGET peer_mimalloc)
+  add_gc_workloads(mimalloc peer_mimalloc)
+endif()

@@ -1,0 +1,10 @@
+"""One module for each area, with a function `workloads(setup)`. They run in the order of AREAS."""
+
+from ..model import Setup, Workload
+from . import gc
+
+AREAS = (gc.workloads,)
+
+
+def all_workloads(setup: Setup) -> list[Workload]:
+    return [workload for area in AREAS for workload in area(setup)]

@@ -1,0 +1,40 @@
+(in-package :bench)
+
+(declaim (inline make-stamped))
+(defstruct (stamped (:constructor make-stamped (left right stamp)))
+  (left nil :type (or null stamped))
+  (right nil :type (or null stamped))
+  (stamp 0 :type sum))
+
+(declaim (ftype (function (depth sum) (values stamped &optional)) build-stamped)
+         (ftype (function ((or null stamped)) (values sum &optional)) stamp-total))
+
+(defun build-stamped (depth stamp)
+  (if (zerop depth)
+      (make-stamped nil nil stamp)
+      (make-stamped (build-stamped (1- depth) stamp) (build-stamped (1- depth) stamp) stamp)))
+
+(defun stamp-total (tree)
+  (if tree
+      (sum (stamped-stamp tree)
+           (stamp-total (stamped-left tree))
+           (stamp-total (stamped-right tree)))
+      0))
+
+(defun churn ()
+  (let* ((depth 20)
+         (subtree-depth 5)
+         (replacements 500000)
+         (root (build-stamped depth 0))
+         (random 1))
+    (loop for stamp from 1 to replacements
+          do (let ((path (next-random random))
+                   (parent root))
+               (declare (random-number path))
+               (loop repeat (- depth subtree-depth 1)
+                     do (setf parent (if (oddp path) (stamped-right parent) (stamped-left parent))
+                              path (ash path -1)))
+               (if (oddp path)
+                   (setf (stamped-right parent) (build-stamped subtree-depth stamp))
+                   (setf (stamped-left parent) (build-stamped subtree-depth stamp)))))
+    (stamp-total root)))

@@ -1,0 +1,73 @@
+;;;; The values are Lisp's own: fixnums, boxed doubles, strings and vectors. An empty slot holds 0.
+
+(in-package :bench)
+
+(declaim (inline make-record))
+(defstruct record
+  (count 0 :type (unsigned-byte 32))
+  (pairs (make-array 8 :initial-element 0) :type simple-vector))
+
+(defun make-datum (number)
+  (declare (random-number number))
+  (case (mod number 3)
+    (0 (logand number #xffff))
+    (1 (make-name number))
+    (t (* (logand number #xffff) 0.5d0))))
+
+(defun value-total (value)
+  (etypecase value
+    (fixnum value)
+    ((double-float 0d0 65536d0) (values (floor value)))
+    (simple-base-string (length value))
+    (record (sum (record-count value) (value-total (record-pairs value))))
+    (simple-vector (loop for item across value sum (sum (value-total item)) of-type sum))))
+
+(declaim (inline find-pair))
+(defun find-pair (pairs key)
+  "The index of the pair that holds the key, or of the empty one where it belongs."
+  (declare (simple-vector pairs))
+  (loop with mask of-type hash = (1- (floor (length pairs) 2))
+        for i of-type hash = (logand (hash-name key) mask) then (logand (1+ i) mask)
+        for held = (svref pairs (* 2 i))
+        when (or (eql held 0) (same-name-p held key))
+          return (* 2 i)))
+
+(defun grow-record (record)
+  (let* ((old (record-pairs record))
+         (pairs (make-array (* 2 (length old)) :initial-element 0)))
+    (loop for i below (length old) by 2
+          unless (eql (svref old i) 0)
+            do (let ((at (find-pair pairs (svref old i))))
+                 (setf (svref pairs at) (svref old i)
+                       (svref pairs (1+ at)) (svref old (1+ i)))))
+    (setf (record-pairs record) pairs)))
+
+(defun set-field (record key datum)
+  (let* ((pairs (record-pairs record))
+         (at (find-pair pairs key)))
+    (when (eql (svref pairs at) 0)
+      (setf (svref pairs at) key)
+      (incf (record-count record)))
+    (setf (svref pairs (1+ at)) datum)
+    (when (> (* 4 (record-count record)) (* 3 (floor (length pairs) 2)))
+      (grow-record record))))
+
+(defun dynamic ()
+  (let* ((records 800000)
+         (fields 10)
+         (field-names 64)
+         (cache-size 20000)
+         (keep-one-in 8)
+         (cache (make-array cache-size :initial-element 0))
+         (random 1)
+         (sum 0))
+    (declare (sum sum))
+    (dotimes (i records)
+      (let ((record (make-record))
+            (first-name (mod (next-random random) field-names)))
+        (dotimes (field fields)
+          (set-field record (make-name (+ first-name field)) (make-datum (next-random random))))
+        (incf sum (record-count record))
+        (when (zerop (mod i keep-one-in))
+          (setf (svref cache (mod (next-random random) cache-size)) record))))
+    (sum sum (value-total cache))))
