@@ -1,0 +1,26 @@
+/* How failure is reported: a status, a null pointer or a zero kind, and a message. */
+#ifndef TENURE_STATUS_H
+#define TENURE_STATUS_H
+
+#include <tenure/base.h>
+
+TNR_BEGIN_DECLARATIONS
+
+typedef enum {
+    TNR_OK,
+    TNR_INVALID,      /* a bad argument or option */
+    TNR_WRONG_STATE,  /* a call that is not allowed now */
+    TNR_NOT_ATTACHED, /* `self` is not the calling thread's record */
+    TNR_NO_MEMORY,    /* the heap is full, or the system refused memory or a thread */
+    TNR_STALLED,      /* a thread did not stop for a collection */
+    TNR_CORRUPT       /* the verifier found a fault in the heap */
+} tnr_status;
+
+/* The calling thread's latest failure, and a sentence that names its cause. A call that succeeds
+ * leaves them as they were. Signal-safe. */
+TNR_API tnr_status tnr_error(void);
+TNR_API const char *tnr_error_message(void);
+
+TNR_END_DECLARATIONS
+
+#endif

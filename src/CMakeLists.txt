@@ -1,0 +1,27 @@
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR
+   NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/platform/${CMAKE_SYSTEM_PROCESSOR})
+    message(FATAL_ERROR "Tenure does not run on ${CMAKE_SYSTEM_NAME} ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.c platform/${CMAKE_SYSTEM_PROCESSOR}/*.c)
+add_library(tenure_objects OBJECT ${sources})
+set_target_properties(tenure_objects PROPERTIES
+    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(tenure_objects PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(tenure_objects PRIVATE _GNU_SOURCE)
+# A signal handler and a stopped world must not enter the loader, for a thread-local or for a symbol.
+target_compile_options(tenure_objects PRIVATE
+    -ftls-model=initial-exec -fno-plt -fno-semantic-interposition)
+target_link_libraries(tenure_objects PRIVATE tenure_warnings)
+
+add_library(tenure_static STATIC $<TARGET_OBJECTS:tenure_objects>)
+add_library(tenure_shared SHARED $<TARGET_OBJECTS:tenure_objects>)
+foreach(library tenure_static tenure_shared)
+    set_target_properties(${library} PROPERTIES OUTPUT_NAME tenure)
+    target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+    target_link_libraries(${library} PUBLIC Threads::Threads)
+endforeach()
+set_target_properties(tenure_shared PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(tenure_shared PRIVATE LINKER:-z,now LINKER:-Bsymbolic-functions)

@@ -1,0 +1,156 @@
+#include "collect/collector.h"
+
+#include <errno.h>
+
+#include "collect/policy.h"
+#include "collect/statistics.h"
+#include "collect/sweep.h"
+#include "collect/trace.h"
+#include "collect/verify.h"
+#include "heap/pool.h"
+#include "platform/error.h"
+#include "platform/machine.h"
+#include "roots/roots.h"
+#include "thread/world.h"
+
+enum {
+    STRESS_MINORS_PER_FULL = 3
+};
+
+size_t tnr_stress_interval;
+
+/* Guarded by the world lock. */
+static struct {
+    bool verify, log;
+    size_t old_bytes;
+    uint64_t resumed_at;
+    _Atomic uint64_t budget_number;
+} collector;
+
+typedef struct {
+    collection_plan plan;
+    bool release_memory;
+    uint64_t requested_at;
+} collection;
+
+uint64_t tnr_budget_number(void)
+{
+    return atomic_load(&collector.budget_number);
+}
+
+static void verify_or_abort(const char *when)
+{
+    if (collector.verify && tnr_verify_stopped() != TNR_OK)
+        FATAL("%s a collection: %s", when, tnr_error_message());
+}
+
+static void collect_once(const collection_plan *plan, uint64_t started_at)
+{
+    collection_outcome outcome = {.full = plan->full,
+                                  .mutator_time = started_at - collector.resumed_at,
+                                  .unreached = tnr_allocators_settle(true)};
+    outcome.allocated = excess(tnr_spans_handed_out(), outcome.unreached);
+    verify_or_abort("before");
+
+    tnr_condemn(plan->full, plan->moves);
+    size_t moved = tnr_trace(&(trace_settings){plan->full, plan->copy_limit});
+    tnr_allocators_settle(true);
+    sweep_result swept = tnr_sweep(plan->full, tnr_stress_interval != 0, collector.old_bytes);
+    tnr_age_handles();
+    tnr_age_pins();
+    verify_or_abort("after");
+
+    collector.resumed_at = tnr_now();
+    outcome.pause = collector.resumed_at - started_at;
+    outcome.survived = swept.promoted_bytes + (plan->full ? 0 : moved);
+    outcome.old_bytes = collector.old_bytes = swept.old_bytes;
+    tnr_policy_learn(&outcome);
+    tnr_count_collection(&outcome, moved, tnr_work_was_helped(), collector.log);
+}
+
+static void collect_stopped(void *argument)
+{
+    const collection *c = argument;
+    collect_once(&c->plan, c->requested_at);
+    if (c->plan.full && c->plan.moves != MOVE_ALL && tnr_policy_wants_compaction())
+        collect_once(&(collection_plan){true, MOVE_WHERE_IT_PAYS, SIZE_MAX}, tnr_now());
+    if (c->release_memory)
+        tnr_pool_trim(0);
+    atomic_fetch_add(&collector.budget_number, 1);
+}
+
+/* Called with the world lock. */
+static tnr_status collect(thread *self, collection c)
+{
+    int saved_errno = errno;
+    tnr_work_hire_helpers();
+    c.requested_at = tnr_now();
+    tnr_status status = tnr_world_stop(self, collect_stopped, &c);
+    if (status == TNR_OK)
+        tnr_count_pause(tnr_now() - c.requested_at);
+    else
+        tnr_count_stall(collector.log);
+    errno = saved_errno;
+    return status;
+}
+
+static collection moving_all(bool full)
+{
+    return (collection){.plan = {full, MOVE_ALL, SIZE_MAX}};
+}
+
+static collection choose(collection_cause cause)
+{
+    if (cause == OUT_OF_MEMORY)
+        return (collection){.plan = {true, MOVE_WHERE_IT_PAYS, SIZE_MAX}};
+    if (cause == STRESS)
+        return moving_all(tnr_budget_number() % (STRESS_MINORS_PER_FULL + 1) == 0);
+    return (collection){.plan = tnr_policy_plan(tnr_policy_wants_full())};
+}
+
+tnr_status tnr_collect_for(thread *self, collection_cause cause, uint64_t budget_number)
+{
+    tnr_status status = TNR_OK;
+    tnr_world_lock(self);
+    if (cause != BUDGET_SPENT || budget_number == tnr_budget_number())
+        status = collect(self, choose(cause));
+    if (status == TNR_STALLED) {
+        /* The program can go on in a larger heap. */
+        tnr_policy_postpone();
+        atomic_fetch_add(&collector.budget_number, 1);
+    }
+    tnr_world_unlock();
+    return status;
+}
+
+tnr_status tnr_collect(tnr_thread *self, tnr_collection which)
+{
+    tnr_status status = check_may_wait(self, "collect");
+    if (status != TNR_OK)
+        return status;
+    if ((unsigned)which > TNR_COLLECT_COMPACT)
+        return tnr_fail(TNR_INVALID, "%d is not a tnr_collection", (int)which);
+    tnr_world_lock(thread_of(self));
+    collection c = moving_all(which != TNR_COLLECT_MINOR);
+    c.release_memory = which == TNR_COLLECT_COMPACT;
+    if (which != TNR_COLLECT_COMPACT && !tnr_stress_interval)
+        c.plan = tnr_policy_plan(which == TNR_COLLECT_FULL);
+    status = collect(thread_of(self), c);
+    tnr_world_unlock();
+    return status;
+}
+
+tnr_status tnr_collector_open(const tnr_options *options)
+{
+    collector = (__typeof__(collector)){
+        .verify = options->verify, .log = options->log, .resumed_at = tnr_now()};
+    tnr_stress_interval = options->stress;
+    tnr_statistics_reset();
+    tnr_policy_open(options);
+    return tnr_work_open(options->tracers, tnr_trace_drain);
+}
+
+void tnr_collector_close(void)
+{
+    tnr_work_close();
+}

@@ -1,0 +1,13 @@
+/* Reaching an object in a span that is being evacuated. */
+#pragma once
+
+#include "collect/work.h"
+
+void tnr_evacuation_begin(size_t copy_limit);
+
+/* Adds what a tracer has copied to the total, and returns that. */
+size_t tnr_evacuation_report(tracer *t);
+
+/* Returns where the object is from now on. The first tracer to reach it copies it, or marks it in
+ * place, and pushes it. `reached` are the bits of a mark that make that needless. */
+char *tnr_evacuate(tracer *t, const span *s, size_t index, uint8_t reached, bool may_move);

@@ -1,0 +1,34 @@
+/* When to collect, and how. All of it runs under the world lock. */
+#pragma once
+
+#include <tenure/runtime.h>
+
+#include "collect/condemn.h"
+
+typedef struct {
+    bool full;
+    movement moves;
+    size_t copy_limit;
+} collection_plan;
+
+typedef struct {
+    bool full;
+    uint64_t mutator_time, pause;
+    size_t allocated; /* since the last collection */
+    size_t unreached; /* handed to threads, and not used by them */
+    size_t survived;  /* of what was allocated */
+    size_t old_bytes;
+} collection_outcome;
+
+/* These three also set the allocation budget. */
+void tnr_policy_open(const tnr_options *options);
+void tnr_policy_learn(const collection_outcome *outcome);
+void tnr_policy_postpone(void);
+
+/* Whether the collection that is due, now that the budget is spent, should be full. */
+bool tnr_policy_wants_full(void);
+
+collection_plan tnr_policy_plan(bool full);
+
+/* After a full collection: whether the heap is so sparse that another should compact it at once. */
+bool tnr_policy_wants_compaction(void);

@@ -1,0 +1,273 @@
+/* The tracer's loop.
+ *
+ * Work is an address and a plan. Nearly every plan is a bitmap of slots, scanned by one loop; the
+ * other forms only break down into those. An object is marked when it is pushed, and prefetched a
+ * few entries before it is scanned.
+ *
+ * Marking in place uses plain stores. Two tracers may then both scan one object, which does no
+ * harm: they write the same addresses into its slots. Everything that they read was written before
+ * the world stopped, or is handed over through the pile's lock.
+ */
+#include "collect/trace.h"
+
+#include "collect/ambiguous.h"
+#include "collect/evacuate.h"
+#include "heap/cards.h"
+#include "roots/roots.h"
+#include "thread/world.h"
+
+enum {
+    PREFETCH_DEPTH = 8,
+    ENTRIES_PER_OFFER = 64,
+    PART_WORDS = 8 * WINDOW,     /* a longer part is halved, so that tracers can share it */
+    MAX_PUSHES_PER_SCAN = WINDOW /* a word is a slot of one type at most */
+};
+
+/* What the inner loop needs, copied to where stores to mark bytes cannot alias it. */
+typedef struct {
+    uintptr_t base, extent;
+    const span *blocks;
+    uint8_t reached;
+} heap_view;
+
+static heap_view current_view;
+
+ALWAYS_INLINE work_entry *reach(const heap_view *view, tracer *t, work_entry *top, word *slot,
+                                uintptr_t held, uintptr_t address)
+{
+    uintptr_t offset = address - view->base;
+    if (offset >= view->extent)
+        return top;
+    const span *s = &view->blocks[offset >> BLOCK_SHIFT];
+    uint8_t treatment = s->treatment;
+    if (treatment == IGNORE)
+        return top;
+    size_t index = cell_index(s, address);
+    uint8_t *mark = &s->marks[index];
+    uint8_t state = __atomic_load_n(mark, __ATOMIC_RELAXED);
+    if (state & view->reached)
+        return top;
+    char *cell = cell_start(s, index);
+    if (TNR_UNLIKELY(treatment == EVACUATE)) {
+        t->top = top;
+        uintptr_t distance =
+            (uintptr_t)tnr_evacuate(t, s, index, view->reached, true) - (uintptr_t)cell;
+        /* Adding the distance keeps the slot's tags, and its offset in the object. */
+        if (distance)
+            __atomic_store_n(slot, held + distance, __ATOMIC_RELAXED);
+        return t->top;
+    }
+    uintptr_t plan = s->plan;
+    __atomic_store_n(mark, state | MARKED, __ATOMIC_RELAXED);
+    if (plan)
+        *top++ = (work_entry){cell, plan};
+    return top;
+}
+
+/* An ambiguous word never moves its object. If one has moved, the word was not among those that
+ * pin, so it is on a clean card and older than the object: it cannot be a reference to it. */
+static void reach_ambiguous(tracer *t, uintptr_t value)
+{
+    cell_place cell = ambiguous_target(value);
+    if (cell.span)
+        tnr_evacuate(t, cell.span, cell.index, current_view.reached, false);
+}
+
+ALWAYS_INLINE work_entry *scan_slot(const heap_view *view, tracer *t, work_entry *top, word *slot,
+                                    tnr_slot_type type)
+{
+    uintptr_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    if (type == TNR_POINTER)
+        return reach(view, t, top, slot, held, held);
+    if (type == TNR_VALUE)
+        return is_reference(&tnr_value_tagging, held)
+                   ? reach(view, t, top, slot, held, held & tnr_value_tagging.address_mask)
+                   : top;
+    if ((held & (UINTPTR_MAX >> tnr_value_tagging.high_bits)) - view->base >= view->extent)
+        return top;
+    t->top = top;
+    reach_ambiguous(t, held);
+    return t->top;
+}
+
+ALWAYS_INLINE work_entry *scan_slots(const heap_view *view, tracer *t, work_entry *top,
+                                     char *address, uintptr_t bits, tnr_slot_type type)
+{
+    for (; bits; bits &= bits - 1)
+        top = scan_slot(view, t, top, (word *)address + lowest_bit(bits), type);
+    return top;
+}
+
+static void visit_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type)
+{
+    tracer *t = (tracer *)visitor;
+    if (t->top == t->stack + STACK_ENTRIES)
+        tnr_work_spill(t);
+    t->top = scan_slot(&current_view, t, t->top, slot, type);
+}
+
+static void expand_part(tracer *t, char *address, size_t words)
+{
+    const span *s = &tnr_space.blocks[block_number((uintptr_t)address)];
+    char *cell = cell_start(s, cell_index(s, (uintptr_t)address));
+    if (s->kind->trace) {
+        tnr_visit_part(&t->visitor, s, cell, 0, words);
+        return;
+    }
+    const layout *l = layout_of(s->kind, cell);
+    if (!l || !l->has_slots)
+        return;
+    size_t from = (size_t)(address - cell) / WORD_SIZE;
+    if (!l->tail_has_slots)
+        words = min_size(words, excess(l->head_words, from));
+    for (; words > PART_WORDS; words /= 2)
+        push_work(t, address + words / 2 * WORD_SIZE, make_plan(PLAN_PART, words - words / 2));
+    /* Last first, so that memory is read upwards. */
+    for (size_t at = round_up(words, WINDOW); at;) {
+        at -= WINDOW;
+        for (tnr_slot_type type = TNR_POINTER; type <= TNR_AMBIGUOUS; type++) {
+            uintptr_t bits = layout_window(l, type, from + at, words - at);
+            if (bits)
+                push_work(t, address + at * WORD_SIZE, make_plan(type, bits));
+        }
+    }
+}
+
+static void push_dirty_part(void *t, span *s, char *cell, size_t from, size_t to)
+{
+    bool whole = to - from == s->cell_size / WORD_SIZE;
+    push_work(t, cell + from * WORD_SIZE, whole ? s->plan : make_plan(PLAN_PART, to - from));
+}
+
+static void expand(tracer *t, work_entry entry)
+{
+    size_t count = entry.plan >> PLAN_SHIFT;
+    switch (entry.plan & PLAN_FORM_MASK) {
+    case TNR_AMBIGUOUS:
+        t->top = scan_slots(&current_view, t, t->top, entry.address, count, TNR_AMBIGUOUS);
+        break;
+    case PLAN_CARDS:
+        tnr_each_dirty_part(block_number((uintptr_t)entry.address), push_dirty_part, t);
+        break;
+    default:
+        expand_part(t, entry.address, count);
+    }
+}
+
+ALWAYS_INLINE work_entry *scan(const heap_view *view, tracer *t, work_entry *top, work_entry entry)
+{
+    uintptr_t form = entry.plan & PLAN_FORM_MASK;
+    uintptr_t payload = entry.plan >> PLAN_SHIFT;
+    if (TNR_LIKELY(form == TNR_POINTER))
+        return scan_slots(view, t, top, entry.address, payload, TNR_POINTER);
+    if (form == PLAN_HEADER) {
+        const span *s = &view->blocks[((uintptr_t)entry.address - view->base) >> BLOCK_SHIFT];
+        const layout *l = layout_of(s->kind, entry.address);
+        if (!l)
+            return top;
+        if (!(l->first[TNR_POINTER] | l->first[TNR_AMBIGUOUS])) {
+            form = TNR_VALUE;
+            payload = l->first[TNR_VALUE] & low_bits(payload);
+        } else if (!(l->first[TNR_VALUE] | l->first[TNR_AMBIGUOUS])) {
+            *top = (work_entry){entry.address,
+                                make_plan(TNR_POINTER, l->first[TNR_POINTER] & low_bits(payload))};
+            return top + 1;
+        }
+    }
+    if (form == TNR_VALUE)
+        return scan_slots(view, t, top, entry.address, payload, TNR_VALUE);
+    t->top = top;
+    expand(t, entry);
+    return t->top;
+}
+
+void tnr_trace_drain(tracer *t)
+{
+    const heap_view view = current_view;
+    work_entry queue[PREFETCH_DEPTH];
+    size_t queued = 0, scanned = 0;
+    work_entry *top = t->top;
+    t->visitor.visit = visit_slot;
+    for (;;) {
+        while (top > t->stack && queued - scanned < PREFETCH_DEPTH) {
+            work_entry entry = *--top;
+            __builtin_prefetch(entry.address);
+            queue[queued++ % PREFETCH_DEPTH] = entry;
+        }
+        if (queued == scanned)
+            break;
+        if (TNR_UNLIKELY(top > t->stack + STACK_ENTRIES - MAX_PUSHES_PER_SCAN)) {
+            t->top = top;
+            tnr_work_spill(t);
+            top = t->top;
+        }
+        top = scan(&view, t, top, queue[scanned++ % PREFETCH_DEPTH]);
+        if (TNR_UNLIKELY(scanned % ENTRIES_PER_OFFER == 0)) {
+            t->top = top;
+            tnr_work_offer(t);
+            top = t->top;
+        }
+    }
+    t->top = top;
+    tnr_evacuation_report(t);
+}
+
+/* A compiler may hold a tagged value shifted halfway to its address, and may step a pointer past
+ * the end of an object before its last access. */
+static void reach_from_thread(void *t, uintptr_t value)
+{
+    unsigned high_bits = tnr_value_tagging.high_bits;
+    reach_ambiguous(t, value);
+    if (high_bits)
+        reach_ambiguous(t, value >> high_bits);
+
+    uintptr_t last_byte = (value & tnr_value_tagging.address_mask) - 1;
+    cell_place before = condemned_cell_at(last_byte);
+    /* Such a word is mostly the start of the next object, so it would keep whatever happens to lie
+     * before that, and all that this leads to. C steps through the raw bytes of a plain struct but
+     * not through its references, so it is enough that those bytes stay. */
+    if (before.span && before.span->kind->indexable)
+        reach_ambiguous(t, last_byte);
+    else if (before.span)
+        before.span->marks[before.index] |= PINNED;
+}
+
+static void reach_roots(tracer *t, bool full)
+{
+    t->visitor.visit = visit_slot;
+    for (const thread *each = tnr_world_threads(); each; each = each->next)
+        tnr_scan_thread(each, reach_from_thread, t);
+    tnr_visit_pins(&t->visitor, !full);
+    tnr_visit_ranges(&t->visitor, true);
+
+    /* Objects may move from here on. */
+    tnr_visit_ranges(&t->visitor, false);
+    tnr_visit_handles(&t->visitor, !full);
+    for (size_t block = 0; !full && (block = tnr_next_dirty_block(block)) < block_count(); block++)
+        push_work(t, block_start(block), PLAN_CARDS);
+}
+
+/* Dropped work was for objects that count as reached, so scanning all of those makes up for it. */
+static void rescan_reached(tracer *t)
+{
+    FOR_EACH_SPAN (s) {
+        for (size_t index = 0; s->plan && index < s->cell_count; index++) {
+            if (s->marks[index] & current_view.reached) {
+                push_work(t, cell_start(s, index), s->plan);
+                tnr_trace_drain(t);
+            }
+        }
+    }
+}
+
+size_t tnr_trace(const trace_settings *settings)
+{
+    current_view = (heap_view){(uintptr_t)tnr_space.base, tnr_space.extent, tnr_space.blocks,
+                               settings->full ? MARKED : OLD | MARKED};
+    tnr_evacuation_begin(settings->copy_limit);
+    tracer *first = tnr_work_begin();
+    reach_roots(first, settings->full);
+    while (!tnr_work_finish(first))
+        rescan_reached(first);
+    return tnr_evacuation_report(first);
+}

@@ -1,0 +1,140 @@
+/* Dead objects are checked along with live ones. That is sound: whatever a dead object refers to is
+ * freed no earlier than the object itself. */
+#include "collect/verify.h"
+
+#include <stdio.h>
+
+#include <tenure/collect.h>
+
+#include "collect/sweep.h"
+#include "heap/allocator.h"
+#include "heap/bytes.h"
+#include "heap/cards.h"
+#include "heap/tagging.h"
+#include "platform/error.h"
+#include "roots/roots.h"
+#include "thread/world.h"
+
+typedef struct {
+    tnr_visitor visitor;
+    const span *span; /* of the object being checked; null for roots */
+    const char *cell;
+    bool old;
+    tnr_status status;
+} verifier;
+
+typedef struct {
+    uintptr_t slot, value;
+    bool holds_slot, holds_value;
+} store_search;
+
+static void match_store(void *data, uintptr_t value)
+{
+    store_search *search = data;
+    search->holds_slot |= value == search->slot;
+    search->holds_value |= value == search->value;
+}
+
+/* A thread that was stopped between a store and its card holds both the slot and the value. Only a
+ * signal stops one there. */
+static bool store_is_under_way(const word *slot)
+{
+    for (const thread *t = tnr_world_threads(); t; t = t->next) {
+        store_search search = {.slot = (uintptr_t)slot, .value = *slot};
+        if (t->parking.context)
+            tnr_scan_thread(t, match_store, &search);
+        if (search.holds_slot && search.holds_value)
+            return true;
+    }
+    return false;
+}
+
+static bool is_dirty(const void *address)
+{
+    return *card_at(address) && tnr_space.dirty_blocks[block_number((uintptr_t)address)];
+}
+
+static bool is_remembered(const verifier *v, const word *slot)
+{
+    return v->span->kind->always_dirty || (span_at((uintptr_t)slot) && is_dirty(slot)) ||
+           store_is_under_way(slot);
+}
+
+static void report(verifier *v, const char *fault, const word *slot, const char *target)
+{
+    char place[160];
+    if (v->span)
+        snprintf(place, sizeof place, "offset %td of the %s %s at %p", (const char *)slot - v->cell,
+                 v->old ? "old" : "young", v->span->kind->name, (const void *)v->cell);
+    else
+        snprintf(place, sizeof place, "the root at %p", (const void *)slot);
+    v->status = tnr_fail(TNR_CORRUPT, "%s: %s holds %p, %s", fault, place, (void *)*slot, target);
+}
+
+static void check_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type)
+{
+    verifier *v = (verifier *)visitor;
+    if (v->status != TNR_OK || type == TNR_AMBIGUOUS)
+        return;
+    if (type == TNR_POINTER && *slot == EACH_BYTE(POISON)) {
+        report(v, "bad reference", slot, "which was read from a freed or moved object");
+        return;
+    }
+    uintptr_t address = slot_address(type, *slot);
+    if (address - (uintptr_t)tnr_space.base >= tnr_space.capacity)
+        return;
+    cell_place target = cell_at(address);
+    char what[128];
+    if (!target.span) {
+        report(v, "bad reference", slot, "which is free memory");
+    } else if (!is_object(target.span, target.index)) {
+        snprintf(what, sizeof what, "a %s that has been freed or moved", target.span->kind->name);
+        report(v, "bad reference", slot, what);
+    } else if (v->old && !(target.span->marks[target.index] & OLD) && !is_remembered(v, slot)) {
+        snprintf(what, sizeof what, "a young %s, stored without tnr_store",
+                 target.span->kind->name);
+        report(v, "missed barrier", slot, what);
+    }
+}
+
+static void check_object(verifier *v, const span *s, size_t index)
+{
+    char *cell = cell_start(s, index);
+    *v = (verifier){{check_slot}, s, cell, s->marks[index] & OLD, TNR_OK};
+    if (!layout_of(s->kind, cell))
+        v->status =
+            tnr_fail(TNR_CORRUPT, "bad header: the %s at %p has layout %zu of %zu", s->kind->name,
+                     (void *)cell, layout_number(s->kind, cell), s->kind->layout_count);
+    else if (s->plan)
+        tnr_visit_part(&v->visitor, s, cell, 0, s->cell_size / WORD_SIZE);
+}
+
+tnr_status tnr_verify_stopped(void)
+{
+    tnr_allocators_settle(false);
+    verifier v = {.visitor = {check_slot}};
+    tnr_visit_ranges(&v.visitor, false);
+    tnr_visit_handles(&v.visitor, false);
+    FOR_EACH_SPAN (s)
+        for (size_t index = 0; index < s->cell_count && v.status == TNR_OK; index++)
+            if (is_object(s, index))
+                check_object(&v, s, index);
+    return v.status;
+}
+
+static void verify_into(void *status)
+{
+    *(tnr_status *)status = tnr_verify_stopped();
+}
+
+tnr_status tnr_verify(tnr_thread *self)
+{
+    tnr_status status = check_may_wait(self, "verify the heap");
+    if (status != TNR_OK)
+        return status;
+    tnr_status verdict = TNR_OK;
+    tnr_world_lock(thread_of(self));
+    status = tnr_world_stop(thread_of(self), verify_into, &verdict);
+    tnr_world_unlock();
+    return status != TNR_OK ? status : verdict;
+}

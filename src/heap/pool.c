@@ -1,0 +1,150 @@
+/* The lowest free blocks are taken first, and resident ones before any that would fault. So the
+ * nursery is the same memory each time, and the top of the heap drains. */
+#include "heap/pool.h"
+
+#include "platform/error.h"
+#include "platform/memory.h"
+
+/* A bit for each block. */
+typedef struct {
+    uintptr_t *words;
+    size_t lowest; /* no bit below this is set */
+} block_set;
+
+static struct {
+    block_set free;     /* below `used` */
+    block_set resident; /* free, and holding memory with old contents */
+    size_t used;        /* blocks from here up have never been taken */
+    size_t taken, limit, resident_count, resident_goal;
+} pool;
+
+static size_t set_size(void)
+{
+    return (tnr_space.capacity >> BLOCK_SHIFT) / CHAR_BIT;
+}
+
+static bool contains(const block_set *set, size_t block)
+{
+    return set->words[block / WORD_BITS] >> block % WORD_BITS & 1;
+}
+
+static void flip(block_set *set, size_t block)
+{
+    set->words[block / WORD_BITS] ^= (uintptr_t)1 << block % WORD_BITS;
+    set->lowest = min_size(set->lowest, block);
+}
+
+/* The first block in [from, end) that is, or is not, in the set; or `end`. */
+static size_t find(const block_set *set, bool member, size_t from, size_t end)
+{
+    for (; from < end; from = round_up(from + 1, WORD_BITS)) {
+        uintptr_t bits = set->words[from / WORD_BITS];
+        bits = (member ? bits : ~bits) >> from % WORD_BITS;
+        if (bits)
+            return min_size(end, from + lowest_bit(bits));
+    }
+    return end;
+}
+
+/* The first row of `count` members, or else the start of those that end the used blocks. */
+static size_t find_row(block_set *set, size_t count)
+{
+    size_t first = set->lowest = find(set, true, set->lowest, pool.used);
+    for (;;) {
+        size_t wanted = min_size(first + count, pool.used);
+        size_t end = find(set, false, first, wanted);
+        if (end == wanted)
+            return first;
+        first = find(set, true, end, pool.used);
+    }
+}
+
+static void release_surplus(void)
+{
+    size_t allowed = excess(pool.resident_goal, pool.taken);
+    for (size_t end = pool.used; pool.resident_count > allowed;) {
+        while (!pool.resident.words[(end - 1) / WORD_BITS])
+            end = (end - 1) / WORD_BITS * WORD_BITS;
+        while (!contains(&pool.resident, end - 1))
+            end--;
+        size_t first = end;
+        while (first && contains(&pool.resident, first - 1) && pool.resident_count > allowed) {
+            flip(&pool.resident, --first);
+            pool.resident_count--;
+        }
+        tnr_memory_release(block_start(first), (end - first) * BLOCK_SIZE);
+        tnr_memory_release(tnr_space.marks + first * MARKS_PER_BLOCK,
+                           (end - first) * MARKS_PER_BLOCK);
+        end = first;
+    }
+}
+
+size_t tnr_pool_take(size_t count, bool *zeroed)
+{
+    if (count > pool.limit - pool.taken)
+        return NO_BLOCK;
+    size_t first = find_row(&pool.resident, count);
+    if (first + count > pool.used)
+        first = find_row(&pool.free, count);
+    if (!tnr_space_extend((first + count) * BLOCK_SIZE))
+        return NO_BLOCK;
+
+    size_t were_resident = 0;
+    for (size_t block = first; block < min_size(first + count, pool.used); block++) {
+        flip(&pool.free, block);
+        if (contains(&pool.resident, block)) {
+            flip(&pool.resident, block);
+            were_resident++;
+        }
+    }
+    pool.used = max_size(pool.used, first + count);
+    pool.taken += count;
+    pool.resident_count -= were_resident;
+    if (were_resident < count)
+        release_surplus();
+    *zeroed = !were_resident;
+    return first;
+}
+
+void tnr_pool_give(size_t first, size_t count)
+{
+    for (size_t block = first; block < first + count; block++) {
+        flip(&pool.free, block);
+        flip(&pool.resident, block);
+    }
+    pool.taken -= count;
+    pool.resident_count += count;
+}
+
+size_t tnr_pool_taken(void)
+{
+    return pool.taken;
+}
+
+size_t tnr_pool_limit(void)
+{
+    return pool.limit;
+}
+
+void tnr_pool_trim(size_t blocks)
+{
+    pool.resident_goal = blocks;
+    release_surplus();
+}
+
+tnr_status tnr_pool_open(size_t max_heap)
+{
+    pool.free.words = tnr_memory_map(2 * set_size());
+    if (!pool.free.words)
+        return tnr_fail(TNR_NO_MEMORY, "no memory for the table of free blocks");
+    pool.resident.words = pool.free.words + set_size() / WORD_SIZE;
+    pool.limit = min_size(max_heap ? max_heap : SIZE_MAX, tnr_space.capacity) >> BLOCK_SHIFT;
+    pool.resident_goal = pool.limit;
+    return TNR_OK;
+}
+
+void tnr_pool_close(void)
+{
+    tnr_memory_unmap(pool.free.words, 2 * set_size());
+    pool = (__typeof__(pool)){0};
+}

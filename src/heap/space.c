@@ -1,0 +1,88 @@
+#include "heap/space.h"
+
+#include "platform/error.h"
+#include "platform/machine.h"
+#include "platform/memory.h"
+
+#define MIN_CAPACITY (16 * MB)
+#define HUGE_PAGE (2 * MB)
+
+/* Address space for each byte of heap: free blocks between large objects use up the one and not
+ * the other. */
+enum {
+    ADDRESS_SLACK = 4
+};
+
+heap_space tnr_space;
+
+static size_t blocks_in(size_t bytes)
+{
+    return bytes >> BLOCK_SHIFT;
+}
+
+static size_t tables_size(size_t capacity)
+{
+    return blocks_in(capacity) * (MARKS_PER_BLOCK + sizeof(span) + CARDS_PER_BLOCK + 1);
+}
+
+static bool reserve(size_t capacity)
+{
+    char *base = tnr_memory_reserve(capacity, HUGE_PAGE);
+    uint8_t *tables = base ? tnr_memory_reserve(tables_size(capacity), HUGE_PAGE) : NULL;
+    if (!tables) {
+        tnr_memory_unmap(base, capacity);
+        return false;
+    }
+    size_t blocks = blocks_in(capacity);
+    tnr_space = (heap_space){.base = base, .capacity = capacity, .marks = tables};
+    tnr_space.blocks = (span *)(tables + blocks * MARKS_PER_BLOCK);
+    tnr_space.cards = (uint8_t *)(tnr_space.blocks + blocks);
+    tnr_space.card_mask = blocks * CARDS_PER_BLOCK - 1;
+    tnr_space.dirty_blocks = tnr_space.cards + blocks * CARDS_PER_BLOCK;
+    /* The barrier may read any card. Marks are committed as the heap grows. */
+    if (tnr_memory_commit(tnr_space.blocks, tables_size(capacity) - blocks * MARKS_PER_BLOCK))
+        return true;
+    tnr_space_close();
+    return false;
+}
+
+tnr_status tnr_space_open(size_t max_heap)
+{
+    uint64_t heap = max_heap ? max_heap : tnr_physical_memory();
+    size_t share = tnr_address_space_share();
+    size_t capacity = MIN_CAPACITY; /* a power of two, for the card mask */
+    while (capacity / ADDRESS_SLACK < heap && capacity <= share / 2)
+        capacity *= 2;
+    for (; capacity >= MIN_CAPACITY; capacity /= 2)
+        if (reserve(capacity))
+            return TNR_OK;
+    return tnr_fail(TNR_NO_MEMORY, "cannot reserve even %zu MB of address space for the heap",
+                    MIN_CAPACITY / MB);
+}
+
+void tnr_space_close(void)
+{
+    tnr_memory_unmap(tnr_space.base, tnr_space.capacity);
+    tnr_memory_unmap(tnr_space.marks, tables_size(tnr_space.capacity));
+    tnr_space = (heap_space){0};
+}
+
+bool tnr_space_extend(size_t extent)
+{
+    size_t old = tnr_space.extent;
+    if (extent <= old)
+        return true;
+    if (extent > tnr_space.capacity)
+        return false;
+    extent = round_up(extent, HUGE_PAGE);
+    if (!tnr_memory_commit(tnr_space.marks + blocks_in(old) * MARKS_PER_BLOCK,
+                           blocks_in(extent - old) * MARKS_PER_BLOCK) ||
+        !tnr_memory_commit(tnr_space.base + old, extent - old))
+        return false;
+    /* A small program should not pay for a whole huge page. */
+    size_t small = max_size(old, HUGE_PAGE);
+    tnr_memory_prefer_huge(tnr_space.base + small, extent - small);
+    /* Pairs with the load in block_count. */
+    __atomic_store_n(&tnr_space.extent, extent, __ATOMIC_RELEASE);
+    return true;
+}

@@ -1,0 +1,193 @@
+#include "heap/spans.h"
+
+#include "heap/cards.h"
+#include "heap/pool.h"
+#include "platform/futex.h"
+
+enum {
+    MAX_WASTE_SHARE = 8, /* at most one part in this many of a span is left over after its cells */
+    MIN_FREE_SHARE = 16 /* a span with less than one part in this many free is not worth visiting */
+};
+
+static _Alignas(CACHE_LINE) struct {
+    futex_lock lock;
+    span *in_use;
+    size_t handed_out;
+    allocation_budget budget;
+} heap;
+
+void tnr_spans_set_budget(allocation_budget budget)
+{
+    take_lock(&heap.lock);
+    heap.budget = budget;
+    heap.handed_out = 0;
+    drop_lock(&heap.lock);
+}
+
+size_t tnr_spans_handed_out(void)
+{
+    return heap.handed_out;
+}
+
+size_t tnr_class_size(size_t size_class)
+{
+    if (size_class <= TNR_EXACT_SIZE / 8)
+        return size_class * 8;
+    size_t step = size_class - TNR_EXACT_SIZE / 8 - 1;
+    return (9 + step % 8) << (step / 8 + 4);
+}
+
+static void describe(span *s, kind *k, size_t cell_size, size_t blocks)
+{
+    size_t first = first_block(s);
+    uint32_t cells = cell_size > TNR_LARGE_SIZE ? 1 : (uint32_t)(blocks * BLOCK_SIZE / cell_size);
+    uint64_t reciprocal = cells == 1 ? 0 : ((UINT64_C(1) << RECIPROCAL_SHIFT) - 1) / cell_size + 1;
+    uintptr_t plan = tnr_kind_plan(k, cell_size);
+    for (span *block = s; block < s + blocks; block++) {
+        block->start = block_start(first);
+        block->marks = tnr_space.marks + first * MARKS_PER_BLOCK;
+        block->reciprocal = reciprocal;
+        block->cell_size = cell_size;
+        block->plan = plan;
+        block->kind = k;
+        block->head = s;
+    }
+    s->block_count = blocks;
+    s->cell_count = s->free_count = cells;
+    s->old_count = s->frontier = 0;
+}
+
+static void put_in_use(span *s, span_request request)
+{
+    s->in_use = true;
+    s->receives_copies = request == FOR_COPIES;
+    s->next = heap.in_use;
+    heap.in_use = s;
+}
+
+static size_t take_blocks(size_t count, span_request request, bool *zeroed)
+{
+    if (request == WITHIN_BUDGET && tnr_pool_taken() + count > heap.budget.blocks)
+        return NO_BLOCK;
+    return tnr_pool_take(count, zeroed);
+}
+
+static span *make_span(kind *k, size_t size_class, span_request request)
+{
+    size_t cell_size = tnr_class_size(size_class);
+    size_t blocks = divide_up(cell_size, BLOCK_SIZE);
+    while (blocks * BLOCK_SIZE % cell_size > blocks * BLOCK_SIZE / MAX_WASTE_SHARE)
+        blocks++;
+    bool zeroed;
+    size_t first = take_blocks(blocks, request, &zeroed);
+    if (first == NO_BLOCK)
+        return NULL;
+    span *s = &tnr_space.blocks[first];
+    describe(s, k, cell_size, blocks);
+    s->size_class = (uint8_t)size_class;
+    return s;
+}
+
+static span *pop(span **list)
+{
+    span *s = *list;
+    if (s)
+        *list = s->next;
+    return s;
+}
+
+static bool over_budget(span_request request, size_t bytes)
+{
+    return request == WITHIN_BUDGET && heap.handed_out + bytes > heap.budget.bytes;
+}
+
+span *tnr_span_acquire(kind *k, size_t size_class, span_request request)
+{
+    bin *b = &k->bins[size_class];
+    span *s = NULL;
+    take_lock(&heap.lock);
+    if (!over_budget(request, 1)) {
+        if (request == FOR_COPIES)
+            s = pop(&b->for_copies);
+        if (!s)
+            s = pop(&b->for_threads);
+        if (!s)
+            s = make_span(k, size_class, request);
+        if (!s && request == PAST_BUDGET)
+            s = pop(&b->for_copies);
+    }
+    if (s) {
+        put_in_use(s, request);
+        if (request != FOR_COPIES)
+            heap.handed_out += s->free_count * s->cell_size;
+    }
+    drop_lock(&heap.lock);
+    return s;
+}
+
+char *tnr_large_reserve(size_t size, span_request request, bool *zeroed)
+{
+    size_t blocks = divide_up(size, BLOCK_SIZE);
+    take_lock(&heap.lock);
+    size_t first = over_budget(request, 1) ? NO_BLOCK : take_blocks(blocks, request, zeroed);
+    if (first != NO_BLOCK)
+        heap.handed_out += blocks * BLOCK_SIZE;
+    drop_lock(&heap.lock);
+    return first == NO_BLOCK ? NULL : block_start(first);
+}
+
+void tnr_large_publish(char *start, size_t size, kind *k)
+{
+    span *s = &tnr_space.blocks[block_number((uintptr_t)start)];
+    describe(s, k, size, divide_up(size, BLOCK_SIZE));
+    s->size_class = 0;
+    s->frontier = 1;
+    if (k->has_slots)
+        tnr_cards_set(start, start + s->block_count * BLOCK_SIZE, DIRTY);
+    take_lock(&heap.lock);
+    put_in_use(s, PAST_BUDGET);
+    drop_lock(&heap.lock);
+}
+
+span *tnr_spans_in_use(void)
+{
+    return heap.in_use;
+}
+
+span *tnr_spans_take_in_use(void)
+{
+    span *list = heap.in_use;
+    heap.in_use = NULL;
+    return list;
+}
+
+void tnr_span_empty_bin(const span *s)
+{
+    s->kind->bins[s->size_class] = (bin){0};
+}
+
+void tnr_span_file(span *s)
+{
+    bin *b = &s->kind->bins[s->size_class];
+    span **list = s->receives_copies ? &b->for_copies : &b->for_threads;
+    bool was_in_use = s->in_use;
+    s->in_use = s->receives_copies = false;
+    s->frontier = 0;
+    if (s->free_count == s->cell_count) {
+        for (size_t i = 0; i < s->block_count; i++)
+            s[i].head = NULL;
+        tnr_pool_give(first_block(s), s->block_count);
+        return;
+    }
+    if (was_in_use)
+        tnr_cards_reset_span(s);
+    if (s->free_count * MIN_FREE_SHARE >= s->cell_count) {
+        s->next = *list;
+        *list = s;
+    }
+}
+
+void tnr_spans_close(void)
+{
+    heap = (__typeof__(heap)){0};
+}

@@ -1,0 +1,51 @@
+#include "platform/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static _Thread_local tnr_status last_status;
+static _Thread_local char last_message[MESSAGE_SIZE];
+
+tnr_status tnr_error(void)
+{
+    return last_status;
+}
+
+const char *tnr_error_message(void)
+{
+    return last_status == TNR_OK ? "no error" : last_message;
+}
+
+tnr_status tnr_fail(tnr_status status, const char *format, ...)
+{
+    char message[MESSAGE_SIZE]; /* an argument may be the last message itself */
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    memcpy(last_message, message, sizeof message);
+    last_status = status;
+    return status;
+}
+
+void tnr_print_line(const char *format, ...)
+{
+    char line[MESSAGE_SIZE + 64] = "tenure: ";
+    size_t length = strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + length, sizeof line - length, format, arguments);
+    va_end(arguments);
+    length = strlen(line);
+    line[length] = '\n';
+    ssize_t written = write(STDERR_FILENO, line, length + 1);
+    (void)written; /* there is nowhere else to report to */
+}
+
+void tnr_abort(void)
+{
+    abort();
+}

@@ -1,0 +1,38 @@
+#include "platform/machine.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+#include <time.h>
+
+#include "platform/cpu.h"
+
+uint64_t tnr_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+size_t tnr_processor_count(void)
+{
+    cpu_set_t allowed;
+    /* The call fails on a machine with more processors than the set holds. */
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return CPU_SETSIZE;
+    return (size_t)CPU_COUNT(&allowed);
+}
+
+uint64_t tnr_physical_memory(void)
+{
+    struct sysinfo info = {0};
+    sysinfo(&info);
+    return ((uint64_t)info.totalram + info.totalswap) * info.mem_unit;
+}
+
+size_t tnr_address_space_share(void)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &limit);
+    return limit.rlim_cur / 2 < CPU_MAX_RESERVATION ? limit.rlim_cur / 2 : CPU_MAX_RESERVATION;
+}

@@ -1,0 +1,87 @@
+#include "platform/memory.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "platform/numbers.h"
+
+enum {
+    ADVICE_GUARD_INSTALL = 102 /* Linux 6.13 */
+};
+
+size_t tnr_page_size(void)
+{
+    return (size_t)getpagesize();
+}
+
+static void *map(size_t size, int protection)
+{
+    void *start = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
+void *tnr_memory_map(size_t size)
+{
+    return map(size, PROT_READ | PROT_WRITE);
+}
+
+void *tnr_memory_grow(void *start, size_t size, size_t new_size)
+{
+    if (!start)
+        return tnr_memory_map(new_size);
+    void *moved = mremap(start, size, new_size, MREMAP_MAYMOVE);
+    return moved == MAP_FAILED ? NULL : moved;
+}
+
+void *tnr_memory_reserve(size_t size, size_t alignment)
+{
+    char *mapping = map(size + alignment, PROT_NONE);
+    if (!mapping)
+        return NULL;
+    size_t lead = round_up((uintptr_t)mapping, alignment) - (uintptr_t)mapping;
+    tnr_memory_unmap(mapping, lead);
+    tnr_memory_unmap(mapping + lead + size, alignment - lead);
+    return mapping + lead;
+}
+
+bool tnr_memory_commit(void *start, size_t size)
+{
+    return mprotect(start, size, PROT_READ | PROT_WRITE) == 0;
+}
+
+void tnr_memory_unmap(void *start, size_t size)
+{
+    if (start && size)
+        munmap(start, size);
+}
+
+void tnr_memory_release(void *start, size_t size)
+{
+    char *first = start;
+    size_t page = tnr_page_size();
+    size_t lead = min_size(size, round_up((uintptr_t)first, page) - (uintptr_t)first);
+    size_t whole = (size - lead) / page * page;
+    /* The kernel refuses for locked memory. */
+    if (whole && madvise(first + lead, whole, MADV_DONTNEED) != 0)
+        whole = 0;
+    memset(first, 0, lead);
+    memset(first + lead + whole, 0, size - lead - whole);
+}
+
+void tnr_memory_prefer_huge(void *start, size_t size)
+{
+    madvise(start, size, MADV_HUGEPAGE);
+}
+
+bool tnr_memory_guard(void *start, size_t size)
+{
+    /* A guard region, unlike a protected page, does not count against vm.max_map_count. */
+    return madvise(start, size, ADVICE_GUARD_INSTALL) == 0 || mprotect(start, size, PROT_NONE) == 0;
+}
+
+bool tnr_memory_is_mapped(const void *address)
+{
+    unsigned char resident;
+    return mincore((void *)((uintptr_t)address & -tnr_page_size()), 1, &resident) == 0;
+}

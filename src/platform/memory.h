@@ -1,0 +1,32 @@
+/* Memory from the kernel. None of this takes a lock that a stopped thread could hold, so unlike
+ * malloc it may be used in a pseudo-atomic section and with the world stopped. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+size_t tnr_page_size(void);
+
+/* Zeroed memory that costs nothing until it is touched, or null. */
+void *tnr_memory_map(size_t size);
+
+/* Like realloc, with the new part zeroed. */
+void *tnr_memory_grow(void *start, size_t size, size_t new_size);
+
+/* Address space that must be committed before use, or null. */
+void *tnr_memory_reserve(size_t size, size_t alignment);
+bool tnr_memory_commit(void *start, size_t size);
+
+/* Takes null too. */
+void tnr_memory_unmap(void *start, size_t size);
+
+/* Zeroes a range, and gives its whole pages back to the kernel without splitting the mapping. */
+void tnr_memory_release(void *start, size_t size);
+
+/* Asks for huge pages, where the kernel has them. */
+void tnr_memory_prefer_huge(void *start, size_t size);
+
+/* Makes whole pages fault. */
+bool tnr_memory_guard(void *start, size_t size);
+
+bool tnr_memory_is_mapped(const void *address);

@@ -1,0 +1,45 @@
+#include "platform/native_thread.h"
+
+#include <limits.h>
+
+#include "platform/memory.h"
+#include "platform/numbers.h"
+
+size_t tnr_native_stack_size(size_t usable)
+{
+    /* libc keeps the thread's own data in the stack, and a collection may run on it. */
+    size_t overhead = (size_t)PTHREAD_STACK_MIN + 16 * KB;
+    if (usable)
+        return round_up(min_size(usable, SIZE_MAX / 2) + overhead, tnr_page_size());
+    pthread_attr_t attributes;
+    size_t size;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &size);
+    pthread_attr_destroy(&attributes);
+    return size;
+}
+
+int tnr_native_spawn(pthread_t *thread, size_t stack_size, void *(*function)(void *),
+                     void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size);
+    int error = pthread_create(thread, &attributes, function, argument);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
+int tnr_native_stack(memory_range *stack)
+{
+    pthread_attr_t attributes;
+    int error = pthread_getattr_np(pthread_self(), &attributes);
+    if (error)
+        return error;
+    void *low;
+    size_t size;
+    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_destroy(&attributes);
+    *stack = (memory_range){low, (char *)low + size};
+    return 0;
+}

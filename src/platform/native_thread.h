@@ -1,0 +1,17 @@
+/* Kernel threads and their stacks. An int result is zero or an error number. */
+#pragma once
+
+#include <pthread.h>
+
+#include "platform/cpu.h"
+
+/* The size of a stack that leaves `usable` bytes to the thread's function; zero gives the default.
+ */
+size_t tnr_native_stack_size(size_t usable);
+
+/* Takes a size from tnr_native_stack_size. The thread inherits the caller's signal mask. */
+int tnr_native_spawn(pthread_t *thread, size_t stack_size, void *(*function)(void *),
+                     void *argument);
+
+/* The calling thread's stack. */
+int tnr_native_stack(memory_range *stack);

@@ -1,0 +1,29 @@
+/* Living with AddressSanitizer, whether it was compiled into the library or only into the client.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "platform/cpu.h"
+
+/* For code that reads other functions' frames, or must keep its own on the real stack. */
+#define UNSANITIZED __attribute__((no_sanitize_address))
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the sanitizer's names */
+__attribute__((weak)) void *__asan_get_current_fake_stack(void);
+__attribute__((weak)) void *__asan_addr_is_in_fake_stack(void *fake_stack, void *address,
+                                                         void **low, void **high);
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* Where the sanitizer keeps the calling thread's locals instead of on its stack, or null. */
+static inline void *current_fake_stack(void)
+{
+    return __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;
+}
+
+/* The live frame of that fake stack that `address` points into. */
+static inline bool find_fake_frame(void *fake_stack, void *address, memory_range *frame)
+{
+    return __asan_addr_is_in_fake_stack(fake_stack, address, (void **)&frame->low,
+                                        (void **)&frame->high) != NULL;
+}

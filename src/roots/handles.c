@@ -1,0 +1,133 @@
+/* Handles are slots in aligned chunks. A free one holds the address of the next free one, which is
+ * outside the heap, so the collector passes over it like any foreign pointer. */
+#include <tenure/roots.h>
+
+#include "platform/error.h"
+#include "platform/futex.h"
+#include "platform/memory.h"
+#include "roots/roots.h"
+
+enum {
+    CHUNK_SIZE = 4096 /* no page is smaller, so a mapping is aligned to it */
+};
+
+typedef struct chunk {
+    struct chunk *next, *next_recent;
+    tnr_slot_type type;
+    atomic_bool recent; /* a slot has been set since the last collection */
+    word slots[];
+} chunk;
+
+#define CHUNK_SLOTS ((CHUNK_SIZE - sizeof(chunk)) / WORD_SIZE)
+
+static struct {
+    futex_lock lock;
+    chunk *all;
+    word *free[SLOT_TYPES];
+    _Atomic(chunk *) recent;
+} handles;
+
+static chunk *chunk_of(const word *slot)
+{
+    return (chunk *)((uintptr_t)slot & -(uintptr_t)CHUNK_SIZE);
+}
+
+static void push_free(word *slot, tnr_slot_type type)
+{
+    *slot = (uintptr_t)handles.free[type];
+    handles.free[type] = slot;
+}
+
+static word *pop_free(tnr_slot_type type)
+{
+    if (!handles.free[type]) {
+        chunk *c = tnr_memory_map(CHUNK_SIZE);
+        if (!c)
+            return NULL;
+        c->type = type;
+        c->next = handles.all;
+        handles.all = c;
+        for (size_t i = CHUNK_SLOTS; i-- > 0;)
+            push_free(&c->slots[i], type);
+    }
+    word *slot = handles.free[type];
+    handles.free[type] = (word *)*slot;
+    return slot;
+}
+
+void tnr_handle_set_value(tnr_thread *self, tnr_handle *handle, tnr_value value)
+{
+    word *slot = (word *)handle;
+    chunk *c = chunk_of(slot);
+    tnr_atomic_begin(self);
+    /* Pairs with the load in tnr_handle_get_value. */
+    __atomic_store_n(slot, value, __ATOMIC_RELEASE);
+    if (!atomic_load(&c->recent) && !atomic_exchange(&c->recent, true))
+        c->next_recent = atomic_exchange(&handles.recent, c);
+    tnr_atomic_end(self);
+}
+
+void tnr_handle_set(tnr_thread *self, tnr_handle *handle, const void *pointer)
+{
+    tnr_handle_set_value(self, handle, (tnr_value)pointer);
+}
+
+static tnr_handle *make_handle(tnr_thread *self, tnr_value value, tnr_slot_type type)
+{
+    if (check_caller(self, "make a handle") != TNR_OK)
+        return NULL;
+    tnr_atomic_begin(self);
+    take_lock(&handles.lock);
+    tnr_handle *handle = (tnr_handle *)pop_free(type);
+    drop_lock(&handles.lock);
+    tnr_atomic_end(self);
+    if (handle)
+        tnr_handle_set_value(self, handle, value);
+    else
+        tnr_fail(TNR_NO_MEMORY, "no memory for a handle");
+    return handle;
+}
+
+tnr_handle *tnr_handle_new(tnr_thread *self, const void *pointer)
+{
+    return make_handle(self, (tnr_value)pointer, TNR_POINTER);
+}
+
+tnr_handle *tnr_handle_new_value(tnr_thread *self, tnr_value value)
+{
+    return make_handle(self, value, TNR_VALUE);
+}
+
+void tnr_handle_free(tnr_thread *self, tnr_handle *handle)
+{
+    if (!handle || check_caller(self, "free a handle") != TNR_OK)
+        return;
+    tnr_atomic_begin(self);
+    take_lock(&handles.lock);
+    push_free((word *)handle, chunk_of((word *)handle)->type);
+    drop_lock(&handles.lock);
+    tnr_atomic_end(self);
+}
+
+void tnr_visit_handles(tnr_visitor *visitor, bool recent)
+{
+    for (chunk *c = recent ? atomic_load(&handles.recent) : handles.all; c;
+         c = recent ? c->next_recent : c->next)
+        for (size_t i = 0; i < CHUNK_SLOTS; i++)
+            visitor->visit(visitor, &c->slots[i], c->type);
+}
+
+void tnr_age_handles(void)
+{
+    for (chunk *c = atomic_exchange(&handles.recent, NULL); c; c = c->next_recent)
+        atomic_store(&c->recent, false);
+}
+
+void tnr_handles_close(void)
+{
+    for (chunk *c = handles.all, *next; c; c = next) {
+        next = c->next;
+        tnr_memory_unmap(c, CHUNK_SIZE);
+    }
+    handles = (__typeof__(handles)){0};
+}

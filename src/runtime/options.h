@@ -1,0 +1,7 @@
+/* Options, from the client's struct, the environment and the defaults. */
+#pragma once
+
+#include <tenure/runtime.h>
+
+/* `given` may be null. */
+tnr_status tnr_options_resolve(const tnr_options *given, tnr_options *options);

@@ -1,0 +1,89 @@
+/* Starting the floors in order, and taking them down in reverse. */
+#include <tenure/runtime.h>
+
+#include "collect/collector.h"
+#include "collect/work.h"
+#include "heap/pool.h"
+#include "heap/tagging.h"
+#include "platform/error.h"
+#include "platform/machine.h"
+#include "roots/roots.h"
+#include "runtime/options.h"
+#include "thread/lifecycle.h"
+#include "thread/world.h"
+
+static atomic_bool started;
+
+/* Each of these may be called on a part that was never opened. */
+static void close_heap(void)
+{
+    tnr_collector_close();
+    tnr_pins_close();
+    tnr_handles_close();
+    tnr_ranges_close();
+    tnr_allocators_close();
+    tnr_spans_close();
+    tnr_kinds_close();
+    tnr_pool_close();
+    tnr_space_close();
+}
+
+static tnr_status open_heap(const tnr_options *options)
+{
+    tnr_status status = tnr_tagging_set(&options->tagging);
+    if (status == TNR_OK)
+        status = tnr_space_open(options->max_heap);
+    if (status == TNR_OK)
+        status = tnr_pool_open(options->max_heap);
+    if (status == TNR_OK)
+        status = tnr_kinds_open(options->never_move);
+    if (status == TNR_OK)
+        status = tnr_collector_open(options);
+    return status;
+}
+
+static tnr_status open_threads(const tnr_options *options, tnr_thread **self)
+{
+    tnr_status status = tnr_world_open(&(world_settings){
+        (int)options->stop_signal, options->stop_timeout_ms * MILLISECOND, tnr_work_assist});
+    if (status != TNR_OK)
+        return status;
+    status = tnr_threads_open(
+        &(tnr_thread){.cards = tnr_space.cards, .card_mask = tnr_space.card_mask}, self);
+    if (status != TNR_OK)
+        tnr_world_close();
+    return status;
+}
+
+tnr_status tnr_start(const tnr_options *given, tnr_thread **self)
+{
+    if (!self)
+        return tnr_fail(TNR_INVALID, "tnr_start needs a place for the thread's record");
+    if (atomic_exchange(&started, true))
+        return tnr_fail(TNR_WRONG_STATE, "the runtime has been started already");
+    *self = NULL;
+    tnr_options options;
+    tnr_status status = tnr_options_resolve(given, &options);
+    if (status == TNR_OK)
+        status = open_heap(&options);
+    if (status == TNR_OK)
+        status = open_threads(&options, self);
+    if (status != TNR_OK) {
+        close_heap();
+        atomic_store(&started, false);
+    }
+    return status;
+}
+
+tnr_status tnr_shutdown(tnr_thread *self)
+{
+    tnr_status status = check_may_wait(self, "shut down");
+    if (status == TNR_OK)
+        status = tnr_threads_close(thread_of(self));
+    if (status != TNR_OK)
+        return status;
+    tnr_world_close();
+    close_heap();
+    atomic_store(&started, false);
+    return TNR_OK;
+}

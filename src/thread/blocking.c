@@ -1,0 +1,33 @@
+/* Declared blocking calls, and calls back into the heap from inside them. */
+#include "thread/world.h"
+
+void *tnr_call_blocking(tnr_thread *self, void *(*function)(void *), void *argument)
+{
+    if (self && self == tnr_self() && is_parked(thread_of(self)))
+        return function(argument);
+    if (check_may_wait(self, "make a blocking call") != TNR_OK)
+        return NULL;
+    /* An allocation in the call then reaches the slow path, which refuses it. */
+    uint32_t kind_count = self->kind_count;
+    self->kind_count = 0;
+    void *result = tnr_call_parked(thread_of(self), function, argument);
+    self->kind_count = kind_count;
+    return result;
+}
+
+void *tnr_call_unblocked(tnr_thread *self, tnr_thread_function *function, void *argument)
+{
+    if (!self || self != tnr_self()) {
+        tnr_refuse_caller(self, "leave a blocking call");
+        return NULL;
+    }
+    thread *t = thread_of(self);
+    if (!is_parked(t))
+        return function(self, argument);
+    parking_place place = t->parking;
+    tnr_unpark(t);
+    void *result = function(self, argument);
+    self->kind_count = 0;
+    tnr_park(t, &place);
+    return result;
+}

@@ -1,0 +1,391 @@
+/* Stopping the world.
+ *
+ * One word of each record holds two bits. The thread alone changes PARKED, and the holder of the
+ * world lock alone changes STOP_REQUESTED:
+ *
+ *                     park                        A parked thread does not touch the heap, and
+ *        RUNNING  <---------->  PARKED            its `parking` says where its roots are. It cannot
+ *          ^ |       unpark      ^ |              unpark while a stop is requested, so the world is
+ *   resume | | request    resume | | request      stopped once every thread has both bits.
+ *          | v                   | v
+ *    STOP_REQUESTED --------> PARKED | STOP_REQUESTED
+ *                     stop
+ *
+ * A running thread learns of the request in two ways. The collector sets its interrupted flag,
+ * which a thread that allocates sees within nanoseconds. If it has not stopped a moment later, it
+ * is sent the signal. The handler stops there and then, or, in a pseudo-atomic section, sets the
+ * flag. Neither the flag nor the signal means more than "look at your state", so a late or repeated
+ * one does nothing.
+ *
+ * Every change of state is sequentially consistent, which also orders the heap between threads and
+ * the collector. tests/model/stop.pml is a model of this file.
+ */
+#include "thread/world.h"
+
+#include <errno.h>
+
+#include "platform/error.h"
+#include "platform/futex.h"
+#include "platform/machine.h"
+#include "platform/sanitizer.h"
+
+#define GRACE_BEFORE_SIGNAL (4 * MICROSECOND) /* about half of what a signal takes */
+#define SPIN_BEFORE_SLEEP (50 * MICROSECOND)  /* about what waking a processor takes */
+#define FIRST_RESEND (10 * MILLISECOND)
+#define TURN_FOR_WAITERS MILLISECOND
+
+static struct {
+    futex_lock lock;
+    sigset_t holders_mask;
+    thread *threads;
+
+    _Atomic uint32_t epoch;    /* odd during a stop; threads sleep on it */
+    _Atomic uint32_t sleepers; /* on the epoch */
+    _Atomic uint32_t waiters;  /* threads that a stop or the lock is keeping from their work */
+    _Atomic uint64_t resumed_at;
+    atomic_bool crowded; /* more threads were running than there are processors */
+
+    world_settings settings;
+    size_t processors;
+    struct sigaction earlier_action;
+} world;
+
+thread *tnr_world_threads(void)
+{
+    return world.threads;
+}
+
+void tnr_world_add(thread *t)
+{
+    t->previous = NULL;
+    t->next = world.threads;
+    if (t->next)
+        t->next->previous = t;
+    world.threads = t;
+}
+
+void tnr_world_remove(thread *t)
+{
+    *(t->previous ? &t->previous->next : &world.threads) = t->next;
+    if (t->next)
+        t->next->previous = t->previous;
+}
+
+bool tnr_world_is_stopping(void)
+{
+    return atomic_load(&world.epoch) & 1;
+}
+
+static bool change_state(thread *self, uint32_t from, uint32_t to)
+{
+    return atomic_compare_exchange_strong(&self->state, &from, to);
+}
+
+static void finish_waiting(void)
+{
+    if (atomic_fetch_sub(&world.waiters, 1) == 1)
+        tnr_futex_wake(&world.waiters, INT_MAX);
+}
+
+static void wait_and_unpark(thread *self)
+{
+    for (;;) {
+        uint32_t epoch = atomic_load(&world.epoch);
+        if (change_state(self, PARKED, RUNNING))
+            return;
+        atomic_fetch_add(&world.sleepers, 1);
+        tnr_futex_wait(&world.epoch, epoch, FOREVER);
+        atomic_fetch_sub(&world.sleepers, 1);
+    }
+}
+
+void tnr_unpark(thread *self)
+{
+    if (change_state(self, PARKED, RUNNING))
+        return;
+    atomic_fetch_add(&world.waiters, 1);
+    wait_and_unpark(self);
+    finish_waiting();
+}
+
+/* Called with other signals blocked, so that no client handler runs in a stopped world. */
+static void stop_at(thread *self, char *stack_pointer, ucontext_t *context)
+{
+    stack_t alternate;
+    sigaltstack(NULL, &alternate);
+    memory_range handlers = {alternate.ss_sp, (char *)alternate.ss_sp + alternate.ss_size};
+
+    /* This may have interrupted tnr_park between its two steps. */
+    parking_place outer = self->parking;
+    self->parking = (parking_place){stack_pointer, context, handlers};
+    if (change_state(self, STOP_REQUESTED, PARKED | STOP_REQUESTED)) {
+        atomic_fetch_add(&world.waiters, 1);
+        tnr_futex_wake(&self->state, 1);
+        /* A signal stack that the client has since installed may be too small to trace on. */
+        if (!atomic_load(&world.crowded) && handlers.low == self->signal_stack.range.low)
+            world.settings.assist();
+        wait_and_unpark(self);
+        finish_waiting();
+    }
+    self->parking = outer;
+}
+
+static void on_stop_signal(int signal, siginfo_t *info, void *context)
+{
+    int saved_errno = errno;
+    thread *self = tnr_current_thread;
+    /* Whoever sent it, since ours may have been merged with it. */
+    if (self && atomic_load(&self->state) == STOP_REQUESTED) {
+        if (is_atomic(self))
+            set_interrupted(self, INTERRUPTED_BY_RUNTIME);
+        else
+            stop_at(self, tnr_context_stack_pointer(context) - CPU_RED_ZONE, context);
+    }
+    if (!tnr_signal_is_ours(info))
+        tnr_signal_forward(&world.earlier_action, signal, info, context);
+    errno = saved_errno;
+}
+
+typedef void *frame_function(thread *self, char *stack_pointer, void *argument);
+
+static NEVER_INLINE UNSANITIZED void *call_below(frame_function *function, thread *self,
+                                                 void *argument)
+{
+    void *result = function(self, __builtin_frame_address(0), argument);
+    __asm__ volatile("" : : : "memory");
+    return result;
+}
+
+/* Calls a function with every callee-saved register pushed above the stack pointer that it is
+ * given. setjmp would not do: it scrambles some of them. */
+static NEVER_INLINE UNSANITIZED void *with_registers_pushed(frame_function *function, thread *self,
+                                                            void *argument)
+{
+    __builtin_unwind_init();
+    void *result = call_below(function, self, argument);
+    __asm__ volatile("" : : : "memory"); /* a tail call would pop them first */
+    return result;
+}
+
+static void *stop_in_frame(thread *self, char *stack_pointer, void *unused)
+{
+    stop_at(self, stack_pointer, NULL);
+    return unused;
+}
+
+void tnr_honour_stop(thread *self)
+{
+    if (atomic_load(&self->state) != STOP_REQUESTED)
+        return;
+    sigset_t mask;
+    tnr_signals_block(&mask);
+    with_registers_pushed(stop_in_frame, self, NULL);
+    tnr_signals_restore(&mask);
+}
+
+void tnr_park(thread *self, const parking_place *place)
+{
+    self->parking = *place;
+    /* A thread that has been asked to stop may have a signal on its way. Waiting the stop out takes
+     * that signal now, so that it cannot interrupt a blocking call. */
+    while (!change_state(self, RUNNING, PARKED))
+        tnr_honour_stop(self);
+}
+
+typedef struct {
+    void *(*function)(void *);
+    void *argument;
+} parked_call;
+
+static void *park_in_frame(thread *self, char *stack_pointer, void *argument)
+{
+    const parked_call *call = argument;
+    tnr_park(self, &(parking_place){.stack_pointer = stack_pointer});
+    void *result = call->function(call->argument);
+    tnr_unpark(self);
+    return result;
+}
+
+UNSANITIZED void *tnr_call_parked(thread *self, void *(*function)(void *), void *argument)
+{
+    /* The call is on the stack, which pins the argument. */
+    return with_registers_pushed(park_in_frame, self, &(parked_call){function, argument});
+}
+
+/* Threads that the last stop held up get a turn first. Otherwise one that collects in a loop would
+ * stop the world again before they had woken. */
+static void *queue_for_lock(void *unused)
+{
+    uint64_t deadline = atomic_load(&world.resumed_at) + TURN_FOR_WAITERS;
+    for (uint32_t waiters; (waiters = atomic_load(&world.waiters)) && tnr_now() < deadline;)
+        tnr_futex_wait(&world.waiters, waiters, deadline);
+    atomic_fetch_add(&world.waiters, 1);
+    take_lock(&world.lock);
+    finish_waiting();
+    return unused;
+}
+
+static bool spin_for_lock(thread *self)
+{
+    uint64_t deadline = 0;
+    while (atomic_load(&world.waiters) || !try_lock(&world.lock)) {
+        if (!deadline)
+            deadline = tnr_now() + 2 * GRACE_BEFORE_SIGNAL;
+        else if (tnr_now() > deadline)
+            return false;
+        /* The holder probably wants to collect too. A thread that stops can help it. */
+        if (self && atomic_load(&self->state) == STOP_REQUESTED) {
+            tnr_honour_stop(self);
+            deadline = 0;
+        }
+        cpu_relax();
+    }
+    return true;
+}
+
+void tnr_world_lock(thread *self)
+{
+    sigset_t mask;
+    tnr_signals_block(&mask);
+    if (!spin_for_lock(self)) {
+        if (self && !is_parked(self))
+            tnr_call_parked(self, queue_for_lock, NULL);
+        else
+            queue_for_lock(NULL);
+    }
+    world.holders_mask = mask;
+}
+
+void tnr_world_unlock(void)
+{
+    sigset_t mask = world.holders_mask;
+    drop_lock(&world.lock);
+    tnr_signals_restore(&mask);
+}
+
+/* Returns how many threads were running. */
+static size_t request_stop(const thread *self)
+{
+    atomic_fetch_add(&world.epoch, 1);
+    size_t running = 0;
+    for (thread *t = world.threads; t; t = t->next)
+        if (t != self && !(atomic_fetch_or(&t->state, STOP_REQUESTED) & PARKED))
+            running++;
+    atomic_store(&world.crowded, running >= world.processors);
+    for (thread *t = world.threads; running && t; t = t->next)
+        if (t != self && !is_parked(t))
+            set_interrupted(t, INTERRUPTED_BY_RUNTIME);
+    return running;
+}
+
+/* Returns the first thread from `t` on that has not stopped by the end of the spin, or null. */
+static thread *spin_for_stop(const thread *self, thread *t, uint64_t duration)
+{
+    uint64_t deadline = atomic_load(&world.crowded) ? 0 : tnr_now() + duration;
+    while (t) {
+        if (t == self || is_parked(t))
+            t = t->next;
+        else if (tnr_now() < deadline)
+            cpu_relax();
+        else
+            break;
+    }
+    return t;
+}
+
+/* The signal is sent again at growing intervals, for a client that left a section without looking
+ * at the flag. Time counts only as it is slept, so a pause in a debugger does not use it up. */
+static bool sleep_for_stop(thread *t)
+{
+    for (uint64_t slept = 0; !is_parked(t);) {
+        if (slept >= world.settings.stop_timeout)
+            return false;
+        uint64_t interval = FIRST_RESEND + slept / 2;
+        uint64_t deadline = tnr_now() + interval;
+        while (!is_parked(t) && tnr_now() < deadline)
+            tnr_futex_wait(&t->state, STOP_REQUESTED, deadline);
+        if (!is_parked(t))
+            tnr_signal_send(t->id, world.settings.stop_signal);
+        slept += interval;
+    }
+    return true;
+}
+
+/* Returns a thread that would not stop, or null. */
+static thread *await_stop(const thread *self)
+{
+    thread *first = spin_for_stop(self, world.threads, GRACE_BEFORE_SIGNAL);
+    for (thread *t = first; t; t = t->next)
+        if (t != self && !is_parked(t))
+            tnr_signal_send(t->id, world.settings.stop_signal);
+    for (thread *t = spin_for_stop(self, first, SPIN_BEFORE_SLEEP); t; t = t->next)
+        if (t != self && !sleep_for_stop(t))
+            return t;
+    return NULL;
+}
+
+static void resume(void)
+{
+    for (thread *t = world.threads; t; t = t->next)
+        atomic_fetch_and(&t->state, ~(uint32_t)STOP_REQUESTED);
+    atomic_store(&world.resumed_at, tnr_now());
+    atomic_fetch_add(&world.epoch, 1);
+    if (atomic_load(&world.sleepers))
+        tnr_futex_wake(&world.epoch, INT_MAX);
+}
+
+typedef struct {
+    void (*work)(void *);
+    void *argument;
+} stopped_work;
+
+static void *work_in_frame(thread *self, char *stack_pointer, void *argument)
+{
+    const stopped_work *call = argument;
+    self->parking = (parking_place){.stack_pointer = stack_pointer};
+    call->work(call->argument);
+    return NULL;
+}
+
+tnr_status tnr_world_stop(thread *self, void (*work)(void *), void *argument)
+{
+    const thread *late = request_stop(self) ? await_stop(self) : NULL;
+    if (!late)
+        with_registers_pushed(work_in_frame, self, &(stopped_work){work, argument});
+    resume();
+    if (!late)
+        return TNR_OK;
+    return tnr_fail(TNR_STALLED, "thread %d did not stop within %llu ms: %s (signal %d)", late->id,
+                    (unsigned long long)(world.settings.stop_timeout / MILLISECOND),
+                    is_atomic(late) ? "it is in a pseudo-atomic section, which defers the stop"
+                                    : "it may have blocked or replaced the stop signal",
+                    world.settings.stop_signal);
+}
+
+void tnr_world_unblock_signal(void)
+{
+    tnr_signals_unblock(signal_bit(world.settings.stop_signal));
+}
+
+tnr_status tnr_world_open(const world_settings *settings)
+{
+    world.settings = *settings;
+    world.processors = tnr_processor_count();
+    struct sigaction action = {.sa_sigaction = on_stop_signal,
+                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    tnr_signals_asynchronous(&action.sa_mask);
+    if (sigismember(&action.sa_mask, settings->stop_signal) != 1 ||
+        sigaction(settings->stop_signal, &action, &world.earlier_action) != 0)
+        return tnr_fail(TNR_INVALID,
+                        "signal %d cannot be the stop signal: it cannot be caught, or it reports "
+                        "faults",
+                        settings->stop_signal);
+    return TNR_OK;
+}
+
+void tnr_world_close(void)
+{
+    /* Ignoring a signal discards any that is pending, which the earlier handler must not get. */
+    sigaction(world.settings.stop_signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    sigaction(world.settings.stop_signal, &world.earlier_action, NULL);
+}

@@ -1,0 +1,43 @@
+/* The list of threads, parking, and stopping them all. */
+#pragma once
+
+#include "thread/record.h"
+
+typedef struct {
+    int stop_signal;
+    uint64_t stop_timeout; /* nanoseconds */
+    void (*assist)(void);  /* what a stopped thread with a processor to itself does meanwhile */
+} world_settings;
+
+/* Installs the stop signal's handler, and puts the earlier one back. */
+tnr_status tnr_world_open(const world_settings *settings);
+void tnr_world_close(void);
+
+/* Lets the stop signal through to the calling thread. */
+void tnr_world_unblock_signal(void);
+
+/* The world lock guards the list, and its holder alone may stop the world, so the holder is never
+ * stopped. Its signals are blocked. `self` is null on a thread that is not attached. */
+void tnr_world_lock(thread *self);
+void tnr_world_unlock(void);
+
+thread *tnr_world_threads(void);
+void tnr_world_add(thread *t);
+void tnr_world_remove(thread *t);
+
+/* With the lock held: parks every thread, the caller too, calls work(argument), and lets them go.
+ * Fails without calling if a thread does not stop in time. */
+tnr_status tnr_world_stop(thread *self, void (*work)(void *), void *argument);
+
+/* Whether a stop has been asked for and is not over. */
+bool tnr_world_is_stopping(void);
+
+/* If a stop has been asked of this thread, waits it out. */
+void tnr_honour_stop(thread *self);
+
+/* Returns function(argument), called with this thread parked. */
+void *tnr_call_parked(thread *self, void *(*function)(void *), void *argument);
+
+/* Parks with the roots at `place`; and waits until the world runs, then joins it. */
+void tnr_park(thread *self, const parking_place *place);
+void tnr_unpark(thread *self);
