@@ -33,7 +33,7 @@ typedef enum {
     TNR_CLAIM_UNFILLED /* the caller writes all of it; the size is exactly that of a class */
 } tnr_claim_mode;
 
-TNR_API TNR_COLD void *tnr_claim_slowly(tnr_thread *self, tnr_kind kind, size_t size,
+TNR_API void *tnr_claim_slowly(tnr_thread *self, tnr_kind kind, size_t size,
                                         tnr_claim_mode mode);
 
 /* The step that all allocation shares. Returns a cell inside an open sequence, which the caller
@@ -44,7 +44,8 @@ TNR_INLINE void *tnr_claim(tnr_thread *self, tnr_kind kind, size_t size, tnr_cla
         size_t size_class = mode == TNR_CLAIM_OWN_SIZE ? 0 : tnr_size_class(size);
         tnr_sequence_begin(self);
         if (TNR_LIKELY(kind < self->kind_count)) {
-            tnr_run *run = self->runs + (size_t)kind * TNR_RUNS_PER_KIND + size_class;
+            uint32_t row = kind * (uint32_t)sizeof(tnr_run[TNR_RUNS_PER_KIND]);
+            tnr_run *run = (tnr_run *)(void *)((char *)self->runs + row) + size_class;
             char *cell = run->cursor;
             if (TNR_LIKELY(cell < (mode == TNR_CLAIM_UNFILLED ? run->end : run->zeroed_end))) {
                 run->cursor = cell + run->cell_size;
@@ -86,12 +87,18 @@ TNR_INLINE void *tnr_alloc_array(tnr_thread *self, tnr_kind kind, size_t head, s
     return tnr_alloc_sized(self, kind, size);
 }
 
-/* An object that starts as a copy of `size` bytes. No collection sees it half made, so the
- * references in it need no barrier. This is the fastest way to allocate. */
-TNR_INLINE void *tnr_alloc_copy(tnr_thread *self, tnr_kind kind, const void *contents, size_t size)
+/* tnr_claim for a caller that will write all `size` bytes. */
+TNR_INLINE void *tnr_claim_to_fill(tnr_thread *self, tnr_kind kind, size_t size)
 {
     bool fills_cell = size <= TNR_EXACT_SIZE && size % 8 == 0;
-    void *object = tnr_claim(self, kind, size, fills_cell ? TNR_CLAIM_UNFILLED : TNR_CLAIM_ZEROED);
+    return tnr_claim(self, kind, size, fills_cell ? TNR_CLAIM_UNFILLED : TNR_CLAIM_ZEROED);
+}
+
+/* An object that starts as a copy of `size` bytes. No collection sees it half made, so the
+ * references in it need no barrier. */
+TNR_INLINE void *tnr_alloc_copy(tnr_thread *self, tnr_kind kind, const void *contents, size_t size)
+{
+    void *object = tnr_claim_to_fill(self, kind, size);
     if (TNR_LIKELY(object)) {
         __builtin_memcpy(object, contents, size);
         tnr_sequence_end(self);
@@ -99,11 +106,20 @@ TNR_INLINE void *tnr_alloc_copy(tnr_thread *self, tnr_kind kind, const void *con
     return object;
 }
 
-/* An initialised struct: TNR_NEW(self, node_kind, node, .left = a, .right = b). */
-#define TNR_NEW(self, kind, type, ...)                                    \
-    __extension__({                                                       \
-        const type tnr_contents_ = {__VA_ARGS__};                         \
-        (type *)tnr_alloc_copy(self, kind, &tnr_contents_, sizeof(type)); \
+/* The same for an initialised struct, and the fastest way to allocate:
+ * TNR_NEW(self, node_kind, node, .left = a, .right = b). It assigns where tnr_alloc_copy copies,
+ * which lets the compiler keep the members in registers. */
+#define TNR_NEW(self, kind, type, ...) TNR_NEW_(TNR_UNIQUE_(tnr_new_), self, kind, type, __VA_ARGS__)
+#define TNR_NEW_(id, self, kind, type, ...) \
+    __extension__({ \
+        type TNR_JOIN_(id, contents) = {__VA_ARGS__}; \
+        tnr_thread *TNR_JOIN_(id, thread) = (self); \
+        type *id = (type *)tnr_claim_to_fill(TNR_JOIN_(id, thread), kind, sizeof(type)); \
+        if (TNR_LIKELY(id)) { \
+            *id = TNR_JOIN_(id, contents); \
+            tnr_sequence_end(TNR_JOIN_(id, thread)); \
+        } \
+        id; \
     })
 
 /* A zeroed struct whose flexible array `tail` has `count` elements. */

@@ -18,7 +18,7 @@ enum {
     TNR_CARD_SHIFT = 8
 };
 
-TNR_API TNR_COLD void tnr_dirty_card(tnr_thread *self, const void *slot);
+TNR_API void tnr_dirty_card(tnr_thread *self, const void *slot);
 
 /* The barrier alone, for just after a store or an atomic exchange that the client made itself. */
 TNR_INLINE void tnr_remember(tnr_thread *self, const void *slot, tnr_value stored)

@@ -25,6 +25,11 @@
 #define TNR_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define TNR_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* A name for a macro's variable that a nested use of the macro does not shadow. */
+#define TNR_UNIQUE_(stem) TNR_JOIN_(stem, __COUNTER__)
+#define TNR_JOIN_(a, b) TNR_JOIN_NOW_(a, b)
+#define TNR_JOIN_NOW_(a, b) a##b
+
 /* Keeps memory accesses in program order, as a signal handler on this thread sees them. */
 #define TNR_SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 

@@ -16,19 +16,19 @@ TNR_BEGIN_DECLARATIONS
 
 /* Acts on all that was deferred and clears the interrupted flag. Inside a section it does nothing.
  */
-TNR_API TNR_COLD void tnr_atomic_deliver(tnr_thread *self);
+TNR_API void tnr_atomic_deliver(tnr_thread *self);
 
 TNR_INLINE bool tnr_is_interrupted(const tnr_thread *self)
 {
-    /* Only a hint: tnr_atomic_deliver reads the flag again, in order. */
-    return __atomic_load_n(&self->interrupted, __ATOMIC_RELAXED) != 0;
+    TNR_SIGNAL_FENCE();
+    /* A plain load, which compilers fold into the comparison. It is only a hint: tnr_atomic_deliver reads the flag again, in order. */
+    return self->interrupted != 0;
 }
 
 /* The last step of every section. It must follow the store that ends the section, or a signal
  * between the two would be deferred with nothing left to deliver it. */
 TNR_INLINE void tnr_atomic_check(tnr_thread *self)
 {
-    TNR_SIGNAL_FENCE();
     if (TNR_UNLIKELY(tnr_is_interrupted(self)))
         tnr_atomic_deliver(self);
 }

@@ -18,8 +18,8 @@
 #define BASE_HEAP (11 * MB)
 
 #define MIN_NURSERY (4 * MB)
-#define GROW_ABOVE_SHARE 0.02
-#define SHRINK_BELOW_SHARE 0.004
+#define GROW_ABOVE_SHARE 0.05
+#define SHRINK_BELOW_SHARE 0.02
 #define COPY_BELOW_SURVIVAL 0.02 /* above it, marking in place is faster and leaves few holes */
 #define HOPELESS_SURVIVAL 0.7
 

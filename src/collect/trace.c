@@ -17,10 +17,9 @@
 #include "thread/world.h"
 
 enum {
-    PREFETCH_DEPTH = 8,
-    ENTRIES_PER_OFFER = 64,
-    PART_WORDS = 8 * WINDOW,     /* a longer part is halved, so that tracers can share it */
-    MAX_PUSHES_PER_SCAN = WINDOW /* a word is a slot of one type at most */
+    PREFETCH_DEPTH = 16,
+    OBJECTS_PER_OFFER = 128,
+    PART_WORDS = 8 * WINDOW     /* a longer part is halved, so that tracers can share it */
 };
 
 /* What the inner loop needs, copied to where stores to mark bytes cannot alias it. */
@@ -98,12 +97,60 @@ ALWAYS_INLINE work_entry *scan_slots(const heap_view *view, tracer *t, work_entr
     return top;
 }
 
+ALWAYS_INLINE work_entry *make_room(tracer *t, work_entry *top, size_t entries)
+{
+    if (TNR_LIKELY(top <= t->stack + STACK_ENTRIES - entries))
+        return top;
+    t->top = top;
+    tnr_work_spill(t);
+    return t->top;
+}
+
+/* Scans a cell, and all that it leads to inside its span. A structure that was built in one go lies
+ * mostly there, and those cells need no look-up, no plan and no prefetch. Counts them in `scanned`. */
+ALWAYS_INLINE work_entry *scan_locally(const heap_view *view, tracer *t, work_entry *top,
+                                       const span *s, char *cell, tnr_slot_type type,
+                                       size_t *scanned)
+{
+    const uintptr_t start = (uintptr_t)s->start;
+    const uintptr_t all_bits = s->plan >> PLAN_SHIFT;
+    uint8_t *const marks = s->marks;
+    char **near = t->near;
+    for (;;) {
+        for (uintptr_t bits = all_bits; bits; bits &= bits - 1) {
+            word *slot = (word *)cell + lowest_bit(bits);
+            uintptr_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
+            uintptr_t address = slot_address(type, held);
+            if (!address)
+                continue;
+            if (address - start >= BLOCK_SIZE) {
+                top = reach(view, t, make_room(t, top, 1), slot, held, address);
+                continue;
+            }
+            size_t index = (size_t)((address - start) * s->reciprocal >> RECIPROCAL_SHIFT);
+            uint8_t state = __atomic_load_n(&marks[index], __ATOMIC_RELAXED);
+            if (state & view->reached)
+                continue;
+            __atomic_store_n(&marks[index], state | MARKED, __ATOMIC_RELAXED);
+            uintptr_t target = start + index * s->cell_size;
+            /* A branch, so that the next load need not wait for the two multiplications. */
+            if (TNR_UNLIKELY(target != address)) {
+                address = target;
+                __asm__ volatile("");
+            }
+            *near++ = (char *)address;
+        }
+        if (near == t->near)
+            return top;
+        cell = *--near;
+        ++*scanned;
+    }
+}
+
 static void visit_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type)
 {
     tracer *t = (tracer *)visitor;
-    if (t->top == t->stack + STACK_ENTRIES)
-        tnr_work_spill(t);
-    t->top = scan_slot(&current_view, t, t->top, slot, type);
+    t->top = scan_slot(&current_view, t, make_room(t, t->top, 1), slot, type);
 }
 
 static void expand_part(tracer *t, char *address, size_t words)
@@ -154,14 +201,21 @@ static void expand(tracer *t, work_entry entry)
     }
 }
 
-ALWAYS_INLINE work_entry *scan(const heap_view *view, tracer *t, work_entry *top, work_entry entry)
+ALWAYS_INLINE work_entry *scan(const heap_view *view, tracer *t, work_entry *top, work_entry entry, size_t *scanned)
 {
+    const span *s = &view->blocks[((uintptr_t)entry.address - view->base) >> BLOCK_SHIFT];
     uintptr_t form = entry.plan & PLAN_FORM_MASK;
     uintptr_t payload = entry.plan >> PLAN_SHIFT;
-    if (TNR_LIKELY(form == TNR_POINTER))
+    if (entry.plan == s->plan && s->treatment == MARK_IN_PLACE) {
+        if (form == TNR_POINTER)
+            return scan_locally(view, t, top, s, entry.address, TNR_POINTER, scanned);
+        if (form == TNR_VALUE)
+            return scan_locally(view, t, top, s, entry.address, TNR_VALUE, scanned);
+    }
+    top = make_room(t, top, WINDOW);
+    if (form == TNR_POINTER)
         return scan_slots(view, t, top, entry.address, payload, TNR_POINTER);
     if (form == PLAN_HEADER) {
-        const span *s = &view->blocks[((uintptr_t)entry.address - view->base) >> BLOCK_SHIFT];
         const layout *l = layout_of(s->kind, entry.address);
         if (!l)
             return top;
@@ -185,28 +239,29 @@ void tnr_trace_drain(tracer *t)
 {
     const heap_view view = current_view;
     work_entry queue[PREFETCH_DEPTH];
-    size_t queued = 0, scanned = 0;
+    size_t head = 0, tail = 0, scanned = 0;
     work_entry *top = t->top;
     t->visitor.visit = visit_slot;
     for (;;) {
-        while (top > t->stack && queued - scanned < PREFETCH_DEPTH) {
+        if (TNR_UNLIKELY(++scanned >= OBJECTS_PER_OFFER)) {
+            t->top = top;
+            if (tnr_work_is_wanted(t, scanned)) {
+                while (tail - head > 1 && t->top - t->stack < PREFETCH_DEPTH)
+                    *t->top++ = queue[--tail % PREFETCH_DEPTH];
+                if (t->top - t->stack + (ptrdiff_t)(tail - head) > 1)
+                    tnr_work_share(t);
+            }
+            top = t->top;
+            scanned = 0;
+        }
+        while (top > t->stack && tail - head < PREFETCH_DEPTH) {
             work_entry entry = *--top;
             __builtin_prefetch(entry.address);
-            queue[queued++ % PREFETCH_DEPTH] = entry;
+            queue[tail++ % PREFETCH_DEPTH] = entry;
         }
-        if (queued == scanned)
+        if (head == tail)
             break;
-        if (TNR_UNLIKELY(top > t->stack + STACK_ENTRIES - MAX_PUSHES_PER_SCAN)) {
-            t->top = top;
-            tnr_work_spill(t);
-            top = t->top;
-        }
-        top = scan(&view, t, top, queue[scanned++ % PREFETCH_DEPTH]);
-        if (TNR_UNLIKELY(scanned % ENTRIES_PER_OFFER == 0)) {
-            t->top = top;
-            tnr_work_offer(t);
-            top = t->top;
-        }
+        top = scan(&view, t, top, queue[head++ % PREFETCH_DEPTH], &scanned);
     }
     t->top = top;
     tnr_evacuation_report(t);

@@ -15,7 +15,7 @@
 #define KEPT_PILE (256 * KB) /* a larger one is freed after its trace */
 
 enum {
-    ROUNDS_BEFORE_WAKING = 32, /* about as long as waking takes */
+    OBJECTS_BEFORE_WAKING = 8192, /* about as long as waking takes */
     SPINS_PER_CLOCK_READ = 32,
     MAX_TAKEN = STACK_ENTRIES / 8
 };
@@ -36,6 +36,7 @@ static _Alignas(CACHE_LINE) struct {
     _Atomic size_t present; /* tracers that are taken, the first aside */
     _Atomic uint64_t last_wake;
     _Atomic uint32_t summons; /* helpers sleep on it */
+    atomic_int avoided_processor; /* plus one */
     atomic_bool dismissed;
 
     tracer *tracers;
@@ -135,18 +136,28 @@ static void wake_helpers(void)
     if (now < atomic_load(&team.last_wake) + IDLE_LIMIT)
         return;
     atomic_store(&team.last_wake, now);
+    /* The kernel likes to wake a thread on the waker's processor, where it would be of no use. */
+    int processor = sched_getcpu();
+    if (atomic_exchange(&team.avoided_processor, processor + 1) != processor + 1)
+        tnr_native_avoid_processor(team.helpers, team.helper_count, processor);
     atomic_fetch_add(&team.summons, 1);
     tnr_futex_wake(&team.summons, (int)absent);
 }
 
-void tnr_work_offer(tracer *t)
+bool tnr_work_is_wanted(tracer *t, size_t scanned)
 {
-    if (t->top == t->stack || !any_active())
-        return;
-    if (++t->rounds % ROUNDS_BEFORE_WAKING == 0)
+    if (!any_active())
+        return false;
+    t->scanned += scanned;
+    if (t->scanned >= OBJECTS_BEFORE_WAKING) {
+        t->scanned = 0;
         wake_helpers();
-    if (!atomic_load(&team.idle) || atomic_load(&pile.available))
-        return;
+    }
+    return atomic_load(&team.idle) && !atomic_load(&pile.available);
+}
+
+void tnr_work_share(tracer *t)
+{
     if (!tnr_work_is_shared)
         tnr_work_is_shared = true;
     give_half(t, false);
@@ -209,7 +220,7 @@ tracer *tnr_work_begin(void)
 {
     tracer *first = team.tracers;
     first->top = first->stack;
-    first->rounds = 0;
+    first->scanned = 0;
     pile.helped = false;
     return first;
 }

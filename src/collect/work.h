@@ -30,9 +30,10 @@ typedef struct {
     work_entry *top;
     allocator *copies;
     size_t unreported_bytes; /* copied */
-    size_t rounds;           /* of offering work, in this trace */
+    size_t scanned; /* objects, since it last thought of waking helpers */
     atomic_bool taken;       /* by some thread */
     work_entry stack[STACK_ENTRIES];
+    char *near[2 * MARKS_PER_BLOCK]; /* cells to scan in the current span */
 } tracer;
 
 /* `drain` empties a tracer's stack. */
@@ -56,8 +57,9 @@ bool tnr_work_finish(tracer *first);
 extern bool tnr_work_is_shared;
 bool tnr_work_was_helped(void);
 
-/* A tracer calls this now and then. */
-void tnr_work_offer(tracer *t);
+/* A tracer asks this after every so many objects, and if it has work to spare, shares it. */
+bool tnr_work_is_wanted(tracer *t, size_t scanned);
+void tnr_work_share(tracer *t);
 
 /* Makes room on a full stack. */
 void tnr_work_spill(tracer *t);

@@ -5,6 +5,7 @@
 #include "platform/memory.h"
 
 #define MIN_CAPACITY (16 * MB)
+#define OVERREAD WORD_SIZE /* see bytes.h */
 #define HUGE_PAGE (2 * MB)
 
 /* Address space for each byte of heap: free blocks between large objects use up the one and not
@@ -22,7 +23,7 @@ static size_t blocks_in(size_t bytes)
 
 static size_t tables_size(size_t capacity)
 {
-    return blocks_in(capacity) * (MARKS_PER_BLOCK + sizeof(span) + CARDS_PER_BLOCK + 1);
+    return blocks_in(capacity) * (MARKS_PER_BLOCK + sizeof(span) + CARDS_PER_BLOCK + 1) + OVERREAD;
 }
 
 static bool reserve(size_t capacity)
@@ -76,7 +77,7 @@ bool tnr_space_extend(size_t extent)
         return false;
     extent = round_up(extent, HUGE_PAGE);
     if (!tnr_memory_commit(tnr_space.marks + blocks_in(old) * MARKS_PER_BLOCK,
-                           blocks_in(extent - old) * MARKS_PER_BLOCK) ||
+                           blocks_in(extent - old) * MARKS_PER_BLOCK + OVERREAD) ||
         !tnr_memory_commit(tnr_space.base + old, extent - old))
         return false;
     /* A small program should not pay for a whole huge page. */

@@ -1,6 +1,8 @@
 #include "platform/native_thread.h"
 
 #include <limits.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include "platform/memory.h"
 #include "platform/numbers.h"
@@ -42,4 +44,14 @@ int tnr_native_stack(memory_range *stack)
     pthread_attr_destroy(&attributes);
     *stack = (memory_range){low, (char *)low + size};
     return 0;
+}
+
+void tnr_native_avoid_processor(const pthread_t *threads, size_t count, int processor)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2)
+        return;
+    CPU_CLR((size_t)processor, &allowed);
+    for (size_t i = 0; i < count; i++)
+        pthread_setaffinity_np(threads[i], sizeof allowed, &allowed);
 }

@@ -15,3 +15,6 @@ int tnr_native_spawn(pthread_t *thread, size_t stack_size, void *(*function)(voi
 
 /* The calling thread's stack. */
 int tnr_native_stack(memory_range *stack);
+
+/* Lets these threads run wherever the process's first thread may, but for one processor. */
+void tnr_native_avoid_processor(const pthread_t *threads, size_t count, int processor);

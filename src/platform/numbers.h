@@ -50,7 +50,7 @@ static inline uintptr_t low_bits(size_t count)
     return ((uintptr_t)1 << count) - 1;
 }
 
-static inline unsigned lowest_bit(uintptr_t bits)
+static inline size_t lowest_bit(uintptr_t bits)
 {
     return (unsigned)__builtin_ctzl(bits);
 }
