@@ -97,18 +97,23 @@ bool tnr_run_advance(tnr_run *run, fill_mode mode)
         return true;
     s->frontier = s->cell_count;
     s->owner = NULL;
-    *run = (tnr_run){0};
+    *run = (tnr_run){.cell_size = run->cell_size};
     return false;
 }
 
 bool tnr_run_refill(allocator *a, kind *k, size_t run_class, fill_mode mode, span_request request)
 {
     tnr_run *run = run_of(a, k, run_class);
+    bool busy = run->cell_size != 0;
     if (tnr_run_advance(run, mode))
         return true;
     span *s = tnr_span_acquire(k, tnr_size_class(least_cell_size(k, run_class)), request);
     if (!s)
         return false;
+    /* A run that has used up one span will use up this one. */
+    if (s->untouched && busy)
+        tnr_memory_populate(s->start, s->block_count * BLOCK_SIZE);
+    s->untouched = false;
     s->owner = a;
     s->run = (size_t)(run - a->runs);
     if (s->free_count == s->cell_count && s->plan && request != FOR_COPIES)

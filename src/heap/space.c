@@ -6,7 +6,7 @@
 
 #define MIN_CAPACITY (16 * MB)
 #define OVERREAD WORD_SIZE /* see bytes.h */
-#define HUGE_PAGE (2 * MB)
+#define GROWTH_STEP (2 * MB)
 
 /* Address space for each byte of heap: free blocks between large objects use up the one and not
  * the other. */
@@ -28,8 +28,8 @@ static size_t tables_size(size_t capacity)
 
 static bool reserve(size_t capacity)
 {
-    char *base = tnr_memory_reserve(capacity, HUGE_PAGE);
-    uint8_t *tables = base ? tnr_memory_reserve(tables_size(capacity), HUGE_PAGE) : NULL;
+    char *base = tnr_memory_reserve(capacity, GROWTH_STEP);
+    uint8_t *tables = base ? tnr_memory_reserve(tables_size(capacity), GROWTH_STEP) : NULL;
     if (!tables) {
         tnr_memory_unmap(base, capacity);
         return false;
@@ -75,14 +75,11 @@ bool tnr_space_extend(size_t extent)
         return true;
     if (extent > tnr_space.capacity)
         return false;
-    extent = round_up(extent, HUGE_PAGE);
+    extent = round_up(extent, GROWTH_STEP);
     if (!tnr_memory_commit(tnr_space.marks + blocks_in(old) * MARKS_PER_BLOCK,
                            blocks_in(extent - old) * MARKS_PER_BLOCK + OVERREAD) ||
         !tnr_memory_commit(tnr_space.base + old, extent - old))
         return false;
-    /* A small program should not pay for a whole huge page. */
-    size_t small = max_size(old, HUGE_PAGE);
-    tnr_memory_prefer_huge(tnr_space.base + small, extent - small);
     /* Pairs with the load in block_count. */
     __atomic_store_n(&tnr_space.extent, extent, __ATOMIC_RELEASE);
     return true;

@@ -85,6 +85,7 @@ static span *make_span(kind *k, size_t size_class, span_request request)
     span *s = &tnr_space.blocks[first];
     describe(s, k, cell_size, blocks);
     s->size_class = (uint8_t)size_class;
+    s->untouched = zeroed;
     return s;
 }
 

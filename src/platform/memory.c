@@ -69,9 +69,9 @@ void tnr_memory_release(void *start, size_t size)
     memset(first + lead + whole, 0, size - lead - whole);
 }
 
-void tnr_memory_prefer_huge(void *start, size_t size)
+void tnr_memory_populate(void *start, size_t size)
 {
-    madvise(start, size, MADV_HUGEPAGE);
+    madvise(start, size, MADV_POPULATE_WRITE);
 }
 
 bool tnr_memory_guard(void *start, size_t size)

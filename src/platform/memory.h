@@ -23,8 +23,8 @@ void tnr_memory_unmap(void *start, size_t size);
 /* Zeroes a range, and gives its whole pages back to the kernel without splitting the mapping. */
 void tnr_memory_release(void *start, size_t size);
 
-/* Asks for huge pages, where the kernel has them. */
-void tnr_memory_prefer_huge(void *start, size_t size);
+/* Faults a range in at once, which takes half the time of touching each page. It is only a hint. */
+void tnr_memory_populate(void *start, size_t size);
 
 /* Makes whole pages fault. */
 bool tnr_memory_guard(void *start, size_t size);
