@@ -60,6 +60,7 @@ static value make_name(mutator *m, uint32_t number)
 {
     value name = make(m, TYPE_STRING, name_length(number), name_length(number));
     write_name((char *)object_of(name)->slots, number);
+    keep_alive(object_of(name));
     return name;
 }
 
@@ -92,6 +93,7 @@ static uint64_t total(mutator *m, value v, bool and_free)
         for (size_t i = 0; i < length_of(o); i++)
             sum += total(m, o->slots[i], and_free);
     }
+    keep_alive(o);
     if (and_free)
         release(m, o);
     return sum;
@@ -111,8 +113,11 @@ static value *find(object *pairs, value key)
     for (size_t i = hash_name((const char *)name->slots) & mask;; i = (i + 1) & mask) {
         value *pair = &pairs->slots[2 * i];
         if (!pair[0] || (object_of(pair[0])->header == name->header &&
-                         memcmp(object_of(pair[0])->slots, name->slots, length_of(name)) == 0))
+                         memcmp(object_of(pair[0])->slots, name->slots, length_of(name)) == 0)) {
+            keep_alive(pairs);
+            keep_alive(name);
             return pair;
+        }
     }
 }
 
@@ -128,6 +133,7 @@ static void grow(mutator *m, object *table)
         STORE(m, pair[1], old->slots[i + 1]);
     }
     STORE(m, table->slots[TABLE_PAIRS], pairs);
+    keep_alive(old);
     release(m, old);
 }
 

@@ -9,6 +9,7 @@
  *   STORE(m, place, value)                   a store of a reference into an object
  *   MANUAL, release(m, object)               whether the program must free, and how
  *   dynamic_kind(), dynamic_new(m, ...)      the objects of dynamic.h, which it includes
+ *   keep_alive(object)                       ends a stretch of code that indexes one of those
  *   manager_start(), manager_run(), manager_report()
  */
 #pragma once

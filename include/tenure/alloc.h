@@ -33,8 +33,7 @@ typedef enum {
     TNR_CLAIM_UNFILLED /* the caller writes all of it; the size is exactly that of a class */
 } tnr_claim_mode;
 
-TNR_API void *tnr_claim_slowly(tnr_thread *self, tnr_kind kind, size_t size,
-                                        tnr_claim_mode mode);
+TNR_API void *tnr_claim_slowly(tnr_thread *self, tnr_kind kind, size_t size, tnr_claim_mode mode);
 
 /* The step that all allocation shares. Returns a cell inside an open sequence, which the caller
  * ends with tnr_sequence_end, or else null, outside it. */
@@ -109,17 +108,18 @@ TNR_INLINE void *tnr_alloc_copy(tnr_thread *self, tnr_kind kind, const void *con
 /* The same for an initialised struct, and the fastest way to allocate:
  * TNR_NEW(self, node_kind, node, .left = a, .right = b). It assigns where tnr_alloc_copy copies,
  * which lets the compiler keep the members in registers. */
-#define TNR_NEW(self, kind, type, ...) TNR_NEW_(TNR_UNIQUE_(tnr_new_), self, kind, type, __VA_ARGS__)
-#define TNR_NEW_(id, self, kind, type, ...) \
-    __extension__({ \
-        type TNR_JOIN_(id, contents) = {__VA_ARGS__}; \
-        tnr_thread *TNR_JOIN_(id, thread) = (self); \
+#define TNR_NEW(self, kind, type, ...) \
+    TNR_NEW_(TNR_UNIQUE_(tnr_new_), self, kind, type, __VA_ARGS__)
+#define TNR_NEW_(id, self, kind, type, ...)                                              \
+    __extension__({                                                                      \
+        type TNR_JOIN_(id, contents) = {__VA_ARGS__};                                    \
+        tnr_thread *TNR_JOIN_(id, thread) = (self);                                      \
         type *id = (type *)tnr_claim_to_fill(TNR_JOIN_(id, thread), kind, sizeof(type)); \
-        if (TNR_LIKELY(id)) { \
-            *id = TNR_JOIN_(id, contents); \
-            tnr_sequence_end(TNR_JOIN_(id, thread)); \
-        } \
-        id; \
+        if (TNR_LIKELY(id)) {                                                            \
+            *id = TNR_JOIN_(id, contents);                                               \
+            tnr_sequence_end(TNR_JOIN_(id, thread));                                     \
+        }                                                                                \
+        id;                                                                              \
     })
 
 /* A zeroed struct whose flexible array `tail` has `count` elements. */

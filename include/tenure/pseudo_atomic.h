@@ -21,7 +21,8 @@ TNR_API void tnr_atomic_deliver(tnr_thread *self);
 TNR_INLINE bool tnr_is_interrupted(const tnr_thread *self)
 {
     TNR_SIGNAL_FENCE();
-    /* A plain load, which compilers fold into the comparison. It is only a hint: tnr_atomic_deliver reads the flag again, in order. */
+    /* A plain load, which compilers fold into the comparison. It is only a hint: tnr_atomic_deliver
+     * reads the flag again, in order. */
     return self->interrupted != 0;
 }
 

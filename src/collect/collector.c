@@ -55,15 +55,16 @@ static void collect_once(const collection_plan *plan, uint64_t started_at)
     tnr_condemn(plan->full, plan->moves);
     size_t moved = tnr_trace(&(trace_settings){plan->full, plan->copy_limit});
     tnr_allocators_settle(true);
-    sweep_result swept = tnr_sweep(plan->full, tnr_stress_interval != 0, collector.old_bytes);
+    uint64_t traced_at = tnr_now();
+    outcome.swept = tnr_sweep(plan->full, tnr_stress_interval != 0, collector.old_bytes);
     tnr_age_handles();
     tnr_age_pins();
     verify_or_abort("after");
 
     collector.resumed_at = tnr_now();
     outcome.pause = collector.resumed_at - started_at;
-    outcome.survived = swept.promoted_bytes + (plan->full ? 0 : moved);
-    outcome.old_bytes = collector.old_bytes = swept.old_bytes;
+    outcome.sweep_time = collector.resumed_at - traced_at;
+    collector.old_bytes = outcome.swept.old_bytes;
     tnr_policy_learn(&outcome);
     tnr_count_collection(&outcome, moved, tnr_work_was_helped(), collector.log);
 }
@@ -73,7 +74,7 @@ static void collect_stopped(void *argument)
     const collection *c = argument;
     collect_once(&c->plan, c->requested_at);
     if (c->plan.full && c->plan.moves != MOVE_ALL && tnr_policy_wants_compaction())
-        collect_once(&(collection_plan){true, MOVE_WHERE_IT_PAYS, SIZE_MAX}, tnr_now());
+        collect_once(&(collection_plan){true, MOVE_SPARSE, SIZE_MAX}, tnr_now());
     if (c->release_memory)
         tnr_pool_trim(0);
     atomic_fetch_add(&collector.budget_number, 1);
@@ -102,7 +103,7 @@ static collection moving_all(bool full)
 static collection choose(collection_cause cause)
 {
     if (cause == OUT_OF_MEMORY)
-        return (collection){.plan = {true, MOVE_WHERE_IT_PAYS, SIZE_MAX}};
+        return (collection){.plan = {true, MOVE_SPARSE, SIZE_MAX}};
     if (cause == STRESS)
         return moving_all(tnr_budget_number() % (STRESS_MINORS_PER_FULL + 1) == 0);
     return (collection){.plan = tnr_policy_plan(tnr_policy_wants_full())};

@@ -57,14 +57,19 @@ static void pin_from_span(span *s, uint8_t skipped)
             pin_from_part(NULL, s, cell_start(s, index), 0, s->cell_size / WORD_SIZE);
 }
 
-static void condemn_young(movement moves)
+static bool young_are_mostly_exact(void)
 {
     size_t blocks = 0, ambiguous_blocks = 0;
-    for (const span *s = tnr_spans_in_use(); s && moves == MOVE_WHERE_IT_PAYS; s = s->next) {
+    for (const span *s = tnr_spans_in_use(); s; s = s->next) {
         blocks += s->block_count;
         ambiguous_blocks += s->kind->has_ambiguous_slots ? s->block_count : 0;
     }
-    bool moving = moves != MOVE_NOTHING && ambiguous_blocks * MAX_AMBIGUOUS_SHARE <= blocks;
+    return ambiguous_blocks * MAX_AMBIGUOUS_SHARE <= blocks;
+}
+
+static void condemn_young(unsigned moves)
+{
+    bool moving = moves & MOVE_ALL || (moves & MOVE_YOUNG && young_are_mostly_exact());
     bool any = false;
     for (span *s = tnr_spans_in_use(); s; s = s->next) {
         any |= moving && can_move(s);
@@ -81,14 +86,16 @@ static void condemn_young(movement moves)
     }
 }
 
-static void condemn_all(movement moves)
+static void condemn_all(unsigned moves)
 {
-    if (moves == MOVE_WHERE_IT_PAYS &&
-        tnr_sparse_bytes() * MIN_SPARSE_SHARE < tnr_pool_taken() * BLOCK_SIZE)
-        moves = MOVE_NOTHING;
+    bool sparse = moves & MOVE_SPARSE &&
+                  tnr_sparse_bytes() * MIN_SPARSE_SHARE >= tnr_pool_taken() * BLOCK_SIZE;
+    bool young = moves & MOVE_YOUNG && young_are_mostly_exact();
     bool any = false;
     FOR_EACH_SPAN (s) {
-        bool moving = moves == MOVE_ALL ? can_move(s) : moves == MOVE_WHERE_IT_PAYS && is_sparse(s);
+        bool mostly_young = s->in_use && s->old_count <= s->cell_count / 2;
+        bool moving = can_move(s) &&
+                      (moves & MOVE_ALL || (sparse && is_sparse(s)) || (young && mostly_young));
         any |= moving;
         set_treatment(s, moving ? EVACUATE : MARK_IN_PLACE);
         tnr_span_empty_bin(s); /* copies must not go into a condemned span */
@@ -98,7 +105,7 @@ static void condemn_all(movement moves)
             pin_from_span(s, 0);
 }
 
-void tnr_condemn(bool full, movement moves)
+void tnr_condemn(bool full, unsigned moves)
 {
     if (full)
         condemn_all(moves);

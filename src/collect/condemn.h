@@ -3,14 +3,14 @@
 
 #include "heap/space.h"
 
-typedef enum {
-    MOVE_NOTHING,
-    MOVE_WHERE_IT_PAYS, /* a minor collection's survivors; a full one's sparse spans */
-    MOVE_ALL
-} movement;
+enum movement {
+    MOVE_YOUNG = 1,  /* out of the spans in use */
+    MOVE_SPARSE = 2, /* out of sparse spans, if the collection is full and there are enough */
+    MOVE_ALL = 4
+};
 
 /* Gives a treatment to the spans in use, or to all, and pins what ambiguous cells refer to. */
-void tnr_condemn(bool full, movement moves);
+void tnr_condemn(bool full, unsigned moves);
 
 /* The bytes that evacuating the sparse spans would free. */
 size_t tnr_sparse_bytes(void);

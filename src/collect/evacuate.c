@@ -85,7 +85,7 @@ char *tnr_evacuate(tracer *t, const span *s, size_t index, uint8_t reached, bool
         *(word *)cell = (uintptr_t)copy;
         cell = copy;
     }
-    __atomic_store_n(mark, copy ? FORWARDED : state | MARKED, __ATOMIC_RELEASE);
+    __atomic_store_n(mark, state | (copy ? FORWARDED : MARKED), __ATOMIC_RELEASE);
     if (s->plan)
         push_work(t, cell, s->plan);
     return cell;

@@ -4,20 +4,20 @@
 #include <tenure/runtime.h>
 
 #include "collect/condemn.h"
+#include "collect/sweep.h"
 
 typedef struct {
     bool full;
-    movement moves;
+    unsigned moves; /* of enum movement */
     size_t copy_limit;
 } collection_plan;
 
 typedef struct {
     bool full;
-    uint64_t mutator_time, pause;
+    uint64_t mutator_time, pause, sweep_time;
     size_t allocated; /* since the last collection */
     size_t unreached; /* handed to threads, and not used by them */
-    size_t survived;  /* of what was allocated */
-    size_t old_bytes;
+    sweep_result swept;
 } collection_outcome;
 
 /* These three also set the allocation budget. */

@@ -22,13 +22,13 @@ void tnr_count_collection(const collection_outcome *outcome, size_t moved, bool 
     ++*(outcome->full ? &counts.fulls : &counts.minors);
     counts.moved += moved;
     counts.helped += helped;
-    counts.live = outcome->old_bytes;
+    counts.live = outcome->swept.old_bytes;
     if (log)
         tnr_print_line("%s in %llu us after %llu us: allocated %zu KB, survived %zu KB, moved %zu "
                        "KB, old %zu KB, heap %zu KB",
                        outcome->full ? "full" : "minor", (unsigned long long)outcome->pause / 1000,
                        (unsigned long long)outcome->mutator_time / 1000, outcome->allocated / KB,
-                       outcome->survived / KB, moved / KB, outcome->old_bytes / KB,
+                       outcome->swept.survived / KB, moved / KB, outcome->swept.old_bytes / KB,
                        tnr_pool_taken() * BLOCK_SIZE / KB);
 }
 

@@ -63,7 +63,8 @@ static void sweep_span(sweep *w, span *s)
             mark_vector after = (live & OLD) | (~live & (held | (before & kept_bits)));
             marks[i] = after;
             olds -= live;
-            promotions -= (mark_vector)((before & (OLD | MARKED)) == MARKED);
+            promotions -= (mark_vector)((before & OLD) == 0) &
+                          (mark_vector)((before & (MARKED | FORWARDED)) != 0);
             occupants -= (mark_vector)(after != 0);
         }
         old = sum_lanes(olds);
@@ -71,7 +72,11 @@ static void sweep_span(sweep *w, span *s)
         occupied = sum_lanes(occupants);
     }
     w->result.old_bytes += old * s->cell_size - s->old_count * s->cell_size;
-    w->result.promoted_bytes += promoted * s->cell_size;
+    w->result.survived += promoted * s->cell_size;
+    if (promoted && s->kind->moves) {
+        w->result.movable_survived += promoted * s->cell_size;
+        w->result.movable_homes += s->free_count * s->cell_size;
+    }
     s->old_count = old;
     s->free_count = s->cell_count - occupied;
     set_treatment(s, IGNORE);

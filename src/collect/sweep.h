@@ -9,8 +9,10 @@ enum {
 };
 
 typedef struct {
-    size_t old_bytes;      /* in the whole heap */
-    size_t promoted_bytes; /* young objects that survived */
+    size_t old_bytes; /* in the whole heap */
+    size_t survived;  /* bytes of young objects */
+    size_t movable_survived,
+        movable_homes; /* those that may move, and the spans that they were in */
 } sweep_result;
 
 /* `old_bytes` is from the last sweep. */

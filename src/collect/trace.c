@@ -19,7 +19,7 @@
 enum {
     PREFETCH_DEPTH = 16,
     OBJECTS_PER_OFFER = 128,
-    PART_WORDS = 8 * WINDOW     /* a longer part is halved, so that tracers can share it */
+    PART_WORDS = 8 * WINDOW /* a longer part is halved, so that tracers can share it */
 };
 
 /* What the inner loop needs, copied to where stores to mark bytes cannot alias it. */
@@ -107,7 +107,8 @@ ALWAYS_INLINE work_entry *make_room(tracer *t, work_entry *top, size_t entries)
 }
 
 /* Scans a cell, and all that it leads to inside its span. A structure that was built in one go lies
- * mostly there, and those cells need no look-up, no plan and no prefetch. Counts them in `scanned`. */
+ * mostly there, and those cells need no look-up, no plan and no prefetch. Counts them in `scanned`.
+ */
 ALWAYS_INLINE work_entry *scan_locally(const heap_view *view, tracer *t, work_entry *top,
                                        const span *s, char *cell, tnr_slot_type type,
                                        size_t *scanned)
@@ -201,7 +202,8 @@ static void expand(tracer *t, work_entry entry)
     }
 }
 
-ALWAYS_INLINE work_entry *scan(const heap_view *view, tracer *t, work_entry *top, work_entry entry, size_t *scanned)
+ALWAYS_INLINE work_entry *scan(const heap_view *view, tracer *t, work_entry *top, work_entry entry,
+                               size_t *scanned)
 {
     const span *s = &view->blocks[((uintptr_t)entry.address - view->base) >> BLOCK_SHIFT];
     uintptr_t form = entry.plan & PLAN_FORM_MASK;

@@ -35,7 +35,7 @@ static _Alignas(CACHE_LINE) struct {
     _Atomic size_t idle;    /* tracers that are looking for work */
     _Atomic size_t present; /* tracers that are taken, the first aside */
     _Atomic uint64_t last_wake;
-    _Atomic uint32_t summons; /* helpers sleep on it */
+    _Atomic uint32_t summons;     /* helpers sleep on it */
     atomic_int avoided_processor; /* plus one */
     atomic_bool dismissed;
 

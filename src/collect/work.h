@@ -30,7 +30,7 @@ typedef struct {
     work_entry *top;
     allocator *copies;
     size_t unreported_bytes; /* copied */
-    size_t scanned; /* objects, since it last thought of waking helpers */
+    size_t scanned;          /* objects, since it last thought of waking helpers */
     atomic_bool taken;       /* by some thread */
     work_entry stack[STACK_ENTRIES];
     char *near[2 * MARKS_PER_BLOCK]; /* cells to scan in the current span */

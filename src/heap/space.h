@@ -66,7 +66,7 @@ typedef struct span {
     uint32_t free_count; /* as of the last sweep */
     uint32_t frontier;
     uint8_t size_class;
-    bool untouched; /* its blocks have no pages yet */
+    bool untouched;          /* its blocks have no pages yet */
     bool in_use;             /* handed to an allocator since the last collection */
     bool receives_copies;    /* and that allocator is a tracer's */
     struct allocator *owner; /* the allocator that is still filling it */

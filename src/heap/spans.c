@@ -97,6 +97,11 @@ static span *pop(span **list)
     return s;
 }
 
+static bool is_nearly_empty(const span *s)
+{
+    return s && s->old_count * MIN_FREE_SHARE <= s->cell_count;
+}
+
 static bool over_budget(span_request request, size_t bytes)
 {
     return request == WITHIN_BUDGET && heap.handed_out + bytes > heap.budget.bytes;
@@ -110,6 +115,8 @@ span *tnr_span_acquire(kind *k, size_t size_class, span_request request)
     if (!over_budget(request, 1)) {
         if (request == FOR_COPIES)
             s = pop(&b->for_copies);
+        else if (heap.budget.will_copy && k->moves && !is_nearly_empty(b->for_threads))
+            s = make_span(k, size_class, WITHIN_BUDGET);
         if (!s)
             s = pop(&b->for_threads);
         if (!s)

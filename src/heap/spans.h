@@ -22,6 +22,8 @@ typedef enum {
 typedef struct {
     size_t bytes;  /* of free cells */
     size_t blocks; /* taken from the pool, those of old spans included */
+    bool
+        will_copy; /* so kinds that move should get empty spans, which their survivors will leave */
 } allocation_budget;
 
 /* Also starts counting afresh. */

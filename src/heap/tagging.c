@@ -36,12 +36,32 @@ static const char *find_fault(const tnr_tagging *t)
         return "address_mask must cover bits 4 to 46, so low tags have at most 4 bits";
     if ((t->prefix_mask | low_bits(t->tag_bits) << t->tag_shift) & t->address_mask)
         return "the prefix or the tag overlaps the address";
+    if (t->prefix_mask & low_bits(t->tag_bits) << t->tag_shift)
+        return "the prefix overlaps the tag";
     if (t->prefix & ~t->prefix_mask)
         return "the prefix has bits outside prefix_mask";
     if (!t->reference_tags ||
         (t->tag_bits < MAX_TAG_BITS && t->reference_tags >> (1U << t->tag_bits)))
         return "reference_tags must have bit t set for each tag t of a reference, and no others";
     return NULL;
+}
+
+/* Most sets of tags are "these bits have these values", which the prefix can test alone. */
+static void fold_tags_into_prefix(tagging *t)
+{
+    uintptr_t always_set = t->tag_mask, always_clear = t->tag_mask;
+    for (uintptr_t tag = 0; tag <= t->tag_mask; tag++) {
+        if (t->reference_tags >> tag & 1) {
+            always_set &= tag;
+            always_clear &= ~tag;
+        }
+    }
+    int free_bits = __builtin_popcountl(t->tag_mask & ~(always_set | always_clear));
+    if (__builtin_popcountll(t->reference_tags) == 1 << free_bits) {
+        t->prefix_mask |= (always_set | always_clear) << t->tag_shift;
+        t->prefix |= always_set << t->tag_shift;
+        t->tag_mask = 0;
+    }
 }
 
 tnr_status tnr_tagging_set(const tnr_tagging *given)
@@ -62,5 +82,6 @@ tnr_status tnr_tagging_set(const tnr_tagging *given)
         .high_bits = (unsigned)__builtin_clzl(t.address_mask),
         .alignment = low_bits(MAX_LOW_BITS) & ~t.address_mask & 8 ? 16 : 8,
     };
+    fold_tags_into_prefix(&tnr_value_tagging);
     return TNR_OK;
 }

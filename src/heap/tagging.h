@@ -20,7 +20,7 @@ tnr_status tnr_tagging_set(const tnr_tagging *given);
 static inline bool is_reference(const tagging *t, uintptr_t value)
 {
     return (value & t->prefix_mask) == t->prefix &&
-           t->reference_tags >> (value >> t->tag_shift & t->tag_mask) & 1;
+           (!t->tag_mask || t->reference_tags >> (value >> t->tag_shift & t->tag_mask) & 1);
 }
 
 /* The address in an exact slot, or zero. */

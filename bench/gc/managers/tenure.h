@@ -16,6 +16,7 @@ typedef tnr_kind kind;
 #define ARRAY_KIND(type, tail, slot, ...) TNR_ARRAY_KIND(type, tail, TNR_##slot, __VA_ARGS__)
 #define NEW TNR_NEW
 #define NEW_ARRAY TNR_NEW_ARRAY
+#define keep_alive tnr_keep_alive
 #define STORE TNR_STORE
 
 static inline void release(mutator *m, void *unused)
@@ -34,6 +35,7 @@ static inline kind dynamic_kind(void)
     return tnr_kind_define(&(tnr_kind_spec){
         .name = "object",
         .alignment = _Alignof(object),
+        .mobility = TNR_MOVES,
         .header = {.bits = TYPE_BITS, .layouts = layouts, .layout_count = TYPE_COUNT},
     });
 }

@@ -35,6 +35,7 @@ typedef enum {
 #define NEW_ARRAY(m, k, type, tail, count) \
     ((type *)allocate(m, k, offsetof(type, tail) + (size_t)(count) * sizeof((type *)0)->tail[0]))
 
+#define keep_alive(object) ((void)(object))
 #define STORE(m, place, reference) ((void)(m), (void)((place) = (reference)))
 
 static inline void *require_memory(void *memory)
