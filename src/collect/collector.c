@@ -109,19 +109,38 @@ static collection choose(collection_cause cause)
     return (collection){.plan = tnr_policy_plan(tnr_policy_wants_full())};
 }
 
-tnr_status tnr_collect_for(thread *self, collection_cause cause, uint64_t budget_number)
+typedef struct {
+    collection_cause cause;
+    uint64_t budget_number;
+} allocation_need;
+
+static tnr_status collect_as_needed(thread *self, void *argument)
 {
-    tnr_status status = TNR_OK;
-    tnr_world_lock(self);
-    if (cause != BUDGET_SPENT || budget_number == tnr_budget_number())
-        status = collect(self, choose(cause));
+    const allocation_need *need = argument;
+    if (need->cause == BUDGET_SPENT && need->budget_number != tnr_budget_number())
+        return TNR_OK;
+    tnr_status status = collect(self, choose(need->cause));
     if (status == TNR_STALLED) {
         /* The program can go on in a larger heap. */
         tnr_policy_postpone();
         atomic_fetch_add(&collector.budget_number, 1);
     }
-    tnr_world_unlock();
     return status;
+}
+
+tnr_status tnr_collect_for(thread *self, collection_cause cause, uint64_t budget_number)
+{
+    return tnr_with_world_lock(self, collect_as_needed, &(allocation_need){cause, budget_number});
+}
+
+static tnr_status collect_as_asked(thread *self, void *argument)
+{
+    tnr_collection which = *(tnr_collection *)argument;
+    collection c = moving_all(which != TNR_COLLECT_MINOR);
+    c.release_memory = which == TNR_COLLECT_COMPACT;
+    if (which != TNR_COLLECT_COMPACT && !tnr_stress_interval)
+        c.plan = tnr_policy_plan(which == TNR_COLLECT_FULL);
+    return collect(self, c);
 }
 
 tnr_status tnr_collect(tnr_thread *self, tnr_collection which)
@@ -131,14 +150,7 @@ tnr_status tnr_collect(tnr_thread *self, tnr_collection which)
         return status;
     if ((unsigned)which > TNR_COLLECT_COMPACT)
         return tnr_fail(TNR_INVALID, "%d is not a tnr_collection", (int)which);
-    tnr_world_lock(thread_of(self));
-    collection c = moving_all(which != TNR_COLLECT_MINOR);
-    c.release_memory = which == TNR_COLLECT_COMPACT;
-    if (which != TNR_COLLECT_COMPACT && !tnr_stress_interval)
-        c.plan = tnr_policy_plan(which == TNR_COLLECT_FULL);
-    status = collect(thread_of(self), c);
-    tnr_world_unlock();
-    return status;
+    return tnr_with_world_lock(thread_of(self), collect_as_asked, &which);
 }
 
 tnr_status tnr_collector_open(const tnr_options *options)

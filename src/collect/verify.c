@@ -127,14 +127,16 @@ static void verify_into(void *status)
     *(tnr_status *)status = tnr_verify_stopped();
 }
 
+static tnr_status stop_and_verify(thread *self, void *unused)
+{
+    (void)unused;
+    tnr_status verdict = TNR_OK;
+    tnr_status status = tnr_world_stop(self, verify_into, &verdict);
+    return status != TNR_OK ? status : verdict;
+}
+
 tnr_status tnr_verify(tnr_thread *self)
 {
     tnr_status status = check_may_wait(self, "verify the heap");
-    if (status != TNR_OK)
-        return status;
-    tnr_status verdict = TNR_OK;
-    tnr_world_lock(thread_of(self));
-    status = tnr_world_stop(thread_of(self), verify_into, &verdict);
-    tnr_world_unlock();
-    return status != TNR_OK ? status : verdict;
+    return status != TNR_OK ? status : tnr_with_world_lock(thread_of(self), stop_and_verify, NULL);
 }

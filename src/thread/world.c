@@ -169,18 +169,17 @@ static NEVER_INLINE UNSANITIZED void *with_registers_pushed(frame_function *func
 
 static void *stop_in_frame(thread *self, char *stack_pointer, void *unused)
 {
+    sigset_t mask;
+    tnr_signals_block(&mask);
     stop_at(self, stack_pointer, NULL);
+    tnr_signals_restore(&mask);
     return unused;
 }
 
 void tnr_honour_stop(thread *self)
 {
-    if (atomic_load(&self->state) != STOP_REQUESTED)
-        return;
-    sigset_t mask;
-    tnr_signals_block(&mask);
-    with_registers_pushed(stop_in_frame, self, NULL);
-    tnr_signals_restore(&mask);
+    if (atomic_load(&self->state) == STOP_REQUESTED)
+        with_registers_pushed(stop_in_frame, self, NULL);
 }
 
 void tnr_park(thread *self, const parking_place *place)
@@ -245,7 +244,7 @@ static bool spin_for_lock(thread *self)
 
 void tnr_world_lock(thread *self)
 {
-    sigset_t mask;
+    sigset_t mask = {0}; /* the kernel fills only the start, and the rest may be scanned */
     tnr_signals_block(&mask);
     if (!spin_for_lock(self)) {
         if (self && !is_parked(self))
@@ -335,23 +334,34 @@ static void resume(void)
 }
 
 typedef struct {
-    void (*work)(void *);
+    tnr_status (*function)(thread *, void *);
     void *argument;
-} stopped_work;
+    tnr_status status;
+} locked_call;
 
-static void *work_in_frame(thread *self, char *stack_pointer, void *argument)
+static void *lock_in_frame(thread *self, char *stack_pointer, void *argument)
 {
-    const stopped_work *call = argument;
+    locked_call *call = argument;
+    tnr_world_lock(self);
     self->parking = (parking_place){.stack_pointer = stack_pointer};
-    call->work(call->argument);
+    call->status = call->function(self, call->argument);
+    tnr_world_unlock();
     return NULL;
+}
+
+UNSANITIZED tnr_status tnr_with_world_lock(thread *self, tnr_status (*function)(thread *, void *),
+                                           void *argument)
+{
+    locked_call call = {function, argument, TNR_OK};
+    with_registers_pushed(lock_in_frame, self, &call);
+    return call.status;
 }
 
 tnr_status tnr_world_stop(thread *self, void (*work)(void *), void *argument)
 {
     const thread *late = request_stop(self) ? await_stop(self) : NULL;
     if (!late)
-        with_registers_pushed(work_in_frame, self, &(stopped_work){work, argument});
+        work(argument);
     resume();
     if (!late)
         return TNR_OK;

@@ -25,7 +25,12 @@ thread *tnr_world_threads(void);
 void tnr_world_add(thread *t);
 void tnr_world_remove(thread *t);
 
-/* With the lock held: parks every thread, the caller too, calls work(argument), and lets them go.
+/* Returns function(self, argument), called with the lock held. The caller's roots end here, so
+ * stale words in the frames below keep nothing alive. */
+tnr_status tnr_with_world_lock(thread *self, tnr_status (*function)(thread *, void *),
+                               void *argument);
+
+/* From inside that: parks every other thread, calls work(argument), and lets them go.
  * Fails without calling if a thread does not stop in time. */
 tnr_status tnr_world_stop(thread *self, void (*work)(void *), void *argument);
 

@@ -1,0 +1,54 @@
+# Shortcuts around CMake, which also install the Debian packages that they lack.
+
+BUILD ?= build
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+
+BUILD_PACKAGES = gcc libc6-dev cmake
+TEST_PACKAGES = $(BUILD_PACKAGES) g++ pkg-config libcmocka-dev spin
+BENCH_PACKAGES = $(BUILD_PACKAGES) libgc-dev libmimalloc-dev golang-go sbcl default-jdk-headless python3
+LINT_PACKAGES = $(TEST_PACKAGES) libgc-dev libmimalloc-dev clang clang-format clang-tidy \
+	shellcheck flake8 mypy git
+
+# $(1): options for CMake. $(2): targets, or none for all.
+define build
+cmake -S . -B $(BUILD) --log-level=WARNING $(1) $(CMAKE_FLAGS)
++cmake --build $(BUILD) -j $(JOBS) $(if $(2),--target $(2))
+endef
+
+MAKEFLAGS += --no-print-directory
+.PHONY: all run test test-full bench lint clean
+
+all:
+	@scripts/need-packages $(BUILD_PACKAGES)
+	$(call build)
+
+run:
+	@scripts/need-packages $(BUILD_PACKAGES) libgc-dev
+	$(call build,,threads threads-on-libgc)
+	@$(BUILD)/examples/threads
+	@$(BUILD)/examples/threads-on-libgc
+
+test:
+	@scripts/need-packages $(TEST_PACKAGES)
+	$(call build,-DTENURE_TESTS=ON)
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure $(CTEST_FLAGS)
+
+test-full: test
+	@scripts/need-packages python3
+	for model in tests/model/*.pml; do tests/model/check.sh $$model thorough || exit; done
+	python3 tests/mutants.py
+	ctest --test-dir $(BUILD) -j $$(($(JOBS) * 3)) --output-on-failure -LE model --repeat until-fail:10
+
+# ONLY=gc/binary-trees or ONLY=gc narrows it. BENCH_FLAGS go to bench/run.py.
+bench:
+	@scripts/need-packages $(BENCH_PACKAGES)
+	$(call build,-DTENURE_BENCH=ON)
+	python3 bench/run.py --build $(BUILD) $(if $(ONLY),--only $(ONLY)) $(BENCH_FLAGS)
+
+lint:
+	@scripts/need-packages $(LINT_PACKAGES)
+	scripts/lint $(BUILD)/lint
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,40 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+add_library(test_support STATIC support/support.c ${CMAKE_SYSTEM_PROCESSOR}/stepper.c)
+target_include_directories(test_support PUBLIC support)
+target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
+target_link_libraries(test_support PUBLIC tenure_static tenure_warnings PkgConfig::cmocka m)
+# Stepping through the loader's first look-up of a symbol would take minutes.
+target_link_options(test_support PUBLIC LINKER:-z,now)
+
+file(GLOB sources CONFIGURE_DEPENDS test_*.c ${CMAKE_SYSTEM_PROCESSOR}/test_*.c)
+foreach(source ${sources})
+    get_filename_component(program ${source} NAME_WE)
+    string(REPLACE "test_" "" name ${program})
+    add_executable(${program} ${source})
+    target_link_libraries(${program} PRIVATE test_support)
+    add_test(NAME ${name} COMMAND ${program})
+    set_tests_properties(${name} PROPERTIES
+        TIMEOUT 300 ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=1)
+endforeach()
+target_link_options(test_tracing PRIVATE LINKER:--wrap=mmap)
+
+file(GLOB models CONFIGURE_DEPENDS model/*.pml)
+foreach(model ${models})
+    get_filename_component(name ${model} NAME_WE)
+    add_test(NAME model_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/model/check.sh ${model})
+    set_tests_properties(model_${name} PROPERTIES LABELS model)
+endforeach()
+
+if(TENURE_EXAMPLES)
+    add_test(NAME example_first COMMAND first)
+    set_tests_properties(example_first PROPERTIES PASS_REGULAR_EXPRESSION "^131071 nodes")
+    add_test(NAME example_threads COMMAND threads)
+    set_tests_properties(example_threads PROPERTIES PASS_REGULAR_EXPRESSION "checksum")
+endif()
+
+enable_language(CXX)
+add_executable(test_cxx test_cxx.cpp)
+target_link_libraries(test_cxx PRIVATE tenure_shared tenure_warnings)
+add_test(NAME cxx COMMAND test_cxx)

@@ -1,0 +1,96 @@
+"""Breaks the runtime on purpose, one step at a time, and checks that a test notices each."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Mutant(NamedTuple):
+    name: str
+    test: str
+    file: str
+    before: str
+    after: str
+
+
+ATOMIC = "include/tenure/pseudo_atomic.h"
+WORLD = "src/thread/world.c"
+
+MUTANTS = [
+    Mutant("allocation is not atomic", "stepping", ATOMIC, "self->in_sequence = 1;", "(void)self;"),
+    Mutant("a sequence checks before it ends", "stepping", ATOMIC,
+           "self->in_sequence = 0;\n    tnr_atomic_check(self);",
+           "bool due = tnr_is_interrupted(self); TNR_SIGNAL_FENCE(); self->in_sequence = 0;"
+           "if (due) tnr_atomic_check(self);"),
+    Mutant("a section checks before it ends", "stepping", ATOMIC,
+           "self->atomic_depth--;\n    tnr_atomic_check(self);",
+           "bool due = tnr_is_interrupted(self); TNR_SIGNAL_FENCE(); self->atomic_depth--;"
+           "if (due) tnr_atomic_check(self);"),
+    Mutant("sections do not nest", "stepping", ATOMIC,
+           "self->atomic_depth--;", "self->atomic_depth = 0;"),
+    Mutant("the barrier lets go of the value", "stepping", "include/tenure/barrier.h",
+           '"r"(slot), "r"(stored))', '"r"(slot)); (void)stored'),
+    Mutant("a card and its block are dirtied apart", "stepping", "src/collect/barrier.c",
+           "tnr_atomic_begin(self);\n    remember_store(slot);\n    tnr_atomic_end(self);",
+           "(void)self; remember_store(slot);"),
+    Mutant("tracers copy without claiming", "tracing", "src/collect/evacuate.c",
+           "!tnr_work_is_shared ||", "true ||"),
+    Mutant("dropped work is forgotten", "tracing", "src/collect/work.c",
+           "pile.dropped = true;", ";"),
+    Mutant("any cell is an object", "moving", "src/collect/ambiguous.h",
+           " && is_object(cell.span, cell.index)", ""),
+    Mutant("ambiguous cells do not pin", "shadow", "src/collect/condemn.c",
+           "cell.span->marks[cell.index] |= PINNED;", ";"),
+    Mutant("callee-saved registers are missed", "registers", WORLD, "__builtin_unwind_init();", ""),
+    Mutant("the red zone is missed", "registers", WORLD, " - CPU_RED_ZONE", ""),
+    Mutant("fake frames are missed", "roots", "src/platform/sanitizer.h",
+           "? __asan_get_current_fake_stack() :", "? NULL :"),
+    Mutant("a thread parks with a signal on its way", "threads", WORLD,
+           "while (!change_state(self, RUNNING, PARKED))\n        tnr_honour_stop(self);",
+           "atomic_fetch_or(&self->state, PARKED); tnr_futex_wake(&self->state, 1);"),
+    Mutant("a thread unparks during a stop", "shadow", WORLD,
+           "if (change_state(self, PARKED, RUNNING))\n            return;",
+           "if (atomic_fetch_and(&self->state, STOP_REQUESTED))\n            return;"),
+    Mutant("a deferred signal is dropped", "pseudo_atomic", "src/platform/signals.c",
+           "if (!queue(gettid(), info))", "if (false)"),
+]
+
+
+def run(*command: str | Path) -> int:
+    return subprocess.run(command, capture_output=True, check=False).returncode
+
+
+def is_caught(mutant: Mutant, tree: Path) -> bool:
+    path = tree / mutant.file
+    original = path.read_text(encoding="utf-8")
+    if mutant.before not in original:
+        sys.exit(f"{mutant.name}: {mutant.file} no longer has the text to replace")
+    sanitize = "address" if "sanitizer" in mutant.file else ""
+    build = tree / f"build-{sanitize}"
+    path.write_text(original.replace(mutant.before, mutant.after, 1), encoding="utf-8")
+    if run("cmake", "-S", tree, "-B", build, "-DTENURE_TESTS=ON", f"-DTENURE_SANITIZE={sanitize}") \
+            or run("cmake", "--build", build, "-j", "4", "--target", f"test_{mutant.test}"):
+        sys.exit(f"{mutant.name}: does not build")
+    path.write_text(original, encoding="utf-8")
+    return run("ctest", "--test-dir", build, "-R", f"^{mutant.test}$") != 0
+
+
+def main() -> int:
+    chosen = [mutant for mutant in MUTANTS if all(word in mutant.name for word in sys.argv[1:])]
+    with tempfile.TemporaryDirectory() as folder:
+        tree = Path(folder) / "tenure"
+        shutil.copytree(Path(__file__).parent.parent, tree,
+                        ignore=shutil.ignore_patterns("build", ".git"))
+        missed = 0
+        for mutant in chosen:
+            caught = is_caught(mutant, tree)
+            print(f"{'caught' if caught else 'MISSED'}: {mutant.name}", flush=True)
+            missed += not caught
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,150 @@
+#include "support.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+tnr_thread *main_thread;
+tnr_kind node_kind;
+node *roots[8];
+
+void abort_test(const char *condition, const char *file, int line)
+{
+    dprintf(STDERR_FILENO, "%s:%d: failed: %s (last error: %s)\n", file, line, condition,
+            tnr_error_message());
+    abort();
+}
+
+void check_error(tnr_status status, const char *text, const char *file, int line)
+{
+    if (tnr_error() != status || !strstr(tnr_error_message(), text))
+        abort_test(text, file, line);
+}
+
+void start_with(tnr_options options)
+{
+    assert_ok(tnr_start(&options, &main_thread));
+    node_kind = TNR_KIND(node, next);
+    memset(roots, 0, sizeof roots);
+    assert_ok(tnr_add_roots(main_thread, roots, sizeof(node * [COUNT_OF(roots)]), TNR_POINTER));
+}
+
+int start_default(void **state)
+{
+    (void)state;
+    start_with((tnr_options){0});
+    return 0;
+}
+
+int shut_down(void **state)
+{
+    (void)state;
+    if (tnr_self()) {
+        assert_ok(tnr_verify(main_thread));
+        assert_ok(tnr_shutdown(main_thread));
+    }
+    return 0;
+}
+
+node *make_list(tnr_thread *self, long length)
+{
+    node *list = NULL;
+    for (long value = 0; value < length; value++)
+        list = new_node(self, list, value);
+    return list;
+}
+
+bool is_list(const node *list, long length)
+{
+    for (; list && list->value == length - 1; list = list->next)
+        length--;
+    return !list && !length;
+}
+
+void make_garbage(tnr_thread *self, size_t bytes)
+{
+    for (size_t i = 0; i < bytes / sizeof(node); i++)
+        require(new_node(self, NULL, -1));
+}
+
+tnr_thread *spawn(tnr_thread_function *function, void *argument)
+{
+    tnr_thread *thread;
+    assert_ok(tnr_thread_spawn(tnr_self(), NULL, function, argument, &thread));
+    return thread;
+}
+
+void join(tnr_thread *thread)
+{
+    assert_ok(tnr_thread_join(tnr_self(), thread, NULL));
+}
+
+static void *call_function(tnr_thread *self, void *function)
+{
+    (*(void (**)(tnr_thread *))function)(self);
+    return NULL;
+}
+
+void elsewhere(void (*function)(tnr_thread *self))
+{
+    join(spawn(call_function, &function));
+}
+
+void collect(tnr_collection collection)
+{
+    assert_ok(tnr_collect(tnr_self(), collection));
+}
+
+uint64_t collection_count(void)
+{
+    tnr_statistics statistics = tnr_get_statistics();
+    return statistics.minor_collections + statistics.full_collections;
+}
+
+static void *wait_for(void *semaphore)
+{
+    require(sem_wait(semaphore) == 0);
+    return NULL;
+}
+
+void await(tnr_thread *self, sem_t *semaphore)
+{
+    tnr_call_blocking(self, wait_for, semaphore);
+}
+
+void spin_until(atomic_bool *flag)
+{
+    while (!*flag)
+        sched_yield();
+}
+
+uint64_t test_seed(void)
+{
+    const char *given = getenv("TEST_SEED");
+    uint64_t seed = given ? strtoull(given, NULL, 10) : (uint64_t)time(NULL);
+    printf("TEST_SEED=%" PRIu64 "\n", seed);
+    fflush(stdout);
+    return seed;
+}
+
+/* SplitMix64. */
+uint64_t next_random(uint64_t *state)
+{
+    uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);
+    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
+    return z ^ z >> 31;
+}
+
+size_t resident_bytes(void)
+{
+    char line[128];
+    FILE *file = fopen("/proc/self/statm", "r");
+    require(file && fgets(line, sizeof line, file));
+    fclose(file);
+    return strtoul(strchr(line, ' '), NULL, 10) * (size_t)getpagesize();
+}

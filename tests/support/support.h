@@ -1,0 +1,94 @@
+/* What the tests share. Each test runs in a runtime of its own. */
+#pragma once
+
+#include <semaphore.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <tenure/tenure.h>
+
+#define KB ((size_t)1 << 10)
+#define MB ((size_t)1 << 20)
+#define NOINLINE __attribute__((noinline))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef struct node {
+    struct node *next;
+    long value;
+} node;
+
+extern tnr_thread *main_thread;
+extern tnr_kind node_kind;
+extern node *roots[8]; /* registered */
+
+#define TEST(name) static void name(__attribute__((unused)) void **state)
+#define WITH_RUNTIME(test) cmocka_unit_test_setup_teardown(test, start_default, shut_down)
+/* For a test that calls start_with itself. */
+#define WITH_OPTIONS(test) cmocka_unit_test_teardown(test, shut_down)
+#define RUN_TESTS(...)                                    \
+    int main(void)                                        \
+    {                                                     \
+        const struct CMUnitTest tests[] = {__VA_ARGS__};  \
+        return cmocka_run_group_tests(tests, NULL, NULL); \
+    }
+
+void start_with(tnr_options options);
+int start_default(void **state);
+
+/* Fails unless the heap verifies. */
+int shut_down(void **state);
+
+/* For threads and handlers, where cmocka cannot be used. */
+#define require(condition) ((condition) ? (void)0 : abort_test(#condition, __FILE__, __LINE__))
+_Noreturn void abort_test(const char *condition, const char *file, int line);
+
+#define assert_ok(status) require((status) == TNR_OK)
+#define assert_error(status, text) check_error(status, text, __FILE__, __LINE__)
+#define assert_fails(call, status, text) \
+    (assert_int_equal(call, status), assert_error(status, text))
+void check_error(tnr_status status, const char *text, const char *file, int line);
+
+static inline node *new_node(tnr_thread *self, node *next, long value)
+{
+    return TNR_NEW(self, node_kind, node, next, value);
+}
+
+/* A list of the values from length - 1 down to zero, and the check of one. */
+node *make_list(tnr_thread *self, long length);
+bool is_list(const node *list, long length);
+
+/* Allocates and drops nodes with a value of -1, which overwrites cells that were freed. */
+void make_garbage(tnr_thread *self, size_t bytes);
+
+tnr_thread *spawn(tnr_thread_function *function, void *argument);
+void join(tnr_thread *thread);
+
+/* Runs a function on a thread that then ends, so that no stack or register keeps what it touched.
+ */
+void elsewhere(void (*function)(tnr_thread *self));
+
+/* An address in a form that is no reference. */
+static inline uintptr_t disguise(const void *address)
+{
+    return ~(uintptr_t)tnr_opaque(address);
+}
+
+void collect(tnr_collection collection);
+uint64_t collection_count(void);
+
+/* Waits in a declared blocking call. */
+void await(tnr_thread *self, sem_t *semaphore);
+
+/* Waits while staying an ordinary running thread. */
+void spin_until(atomic_bool *flag);
+
+/* From TEST_SEED or the clock. It is printed. */
+uint64_t test_seed(void);
+uint64_t next_random(uint64_t *state);
+
+size_t resident_bytes(void);
