@@ -45,7 +45,9 @@ static void *use_libc(tnr_thread *self, void *unused)
 {
     ready = true;
     while (!done) {
-        free(tnr_opaque(malloc(100 * KB)));
+        void *block = malloc(100 * KB);
+        tnr_keep_alive(block);
+        free(block);
         void *library = dlopen("libutil.so.1", RTLD_NOW);
         require(library && dlclose(library) == 0);
         tnr_handle *handle = tnr_handle_new(self, make_list(self, 10));

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "stepper.h"
 #include "support.h"
 
 static sem_t go;
@@ -156,6 +157,34 @@ TEST(no_signal_reaches_a_blocking_call)
     join(collector);
 }
 
+static void *collect_once(tnr_thread *self, void *unused)
+{
+    await(self, &go);
+    collect(TNR_COLLECT_MINOR);
+    return unused;
+}
+
+static void *count_collections(void *unused)
+{
+    (void)unused;
+    return (void *)(uintptr_t)collection_count();
+}
+
+/* Blocking the signal holds it on its way. If the call began now, it would land there. */
+TEST(a_blocking_call_waits_out_a_stop_whose_signal_is_on_its_way)
+{
+    tnr_thread *collector = spawn(collect_once, NULL);
+    sigset_t all, mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &mask);
+    sem_post(&go);
+    await_pending(SIGURG);
+    void *collections = tnr_call_blocking(main_thread, count_collections, NULL);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    join(collector);
+    assert_int_equal((uintptr_t)collections, 1);
+}
+
 static int pipe_ends[2];
 
 static void *read_into(void *buffer)
@@ -209,6 +238,7 @@ int main(void)
         WITH_RUNTIME(threads_come_and_go_while_another_collects_without_pause),
         WITH_RUNTIME(shutdown_refuses_until_a_released_thread_has_ended),
         WITH_RUNTIME(no_signal_reaches_a_blocking_call),
+        WITH_RUNTIME(a_blocking_call_waits_out_a_stop_whose_signal_is_on_its_way),
         WITH_RUNTIME(the_argument_of_a_blocking_call_stays_in_place),
         WITH_RUNTIME(a_blocking_call_must_step_out_to_allocate),
     };

@@ -40,6 +40,18 @@ static const char *find_fault(const tnr_field *field, size_t size)
     return NULL;
 }
 
+/* Sets a field's bits from word `first` on, and again every `step` words. False if one is taken. */
+static bool set_slots(layout *l, const tnr_field *field, size_t first, size_t step)
+{
+    for (size_t index = first; index < first + field->size / WORD_SIZE; index++) {
+        if (type_at(l, index) != TNR_RAW)
+            return false;
+        for (size_t at = index; at < covered_words(l); at += step)
+            l->bitmaps[field->type][at / WORD_BITS] |= (uintptr_t)1 << at % WORD_BITS;
+    }
+    return true;
+}
+
 /* Sets the bits of the head's fields, or those of the element's in every repetition. */
 static tnr_status add_fields(layout *l, const tnr_layout *source, bool in_tail, const char *what)
 {
@@ -71,13 +83,8 @@ static tnr_status add_fields(layout *l, const tnr_layout *source, bool in_tail, 
         l->indexable |= field->size > WORD_SIZE;
 
         size_t first = (in_tail ? l->head_words : 0) + field->offset / WORD_SIZE;
-        for (size_t index = first; index < first + field->size / WORD_SIZE; index++) {
-            if (type_at(l, index) != TNR_RAW)
-                return tnr_fail(TNR_INVALID, "%s: %s %zu overlaps another", what, part, i);
-            size_t step = in_tail ? l->period : covered_words(l);
-            for (size_t at = index; at < covered_words(l); at += step)
-                (*bitmap)[at / WORD_BITS] |= (uintptr_t)1 << at % WORD_BITS;
-        }
+        if (!set_slots(l, field, first, in_tail ? l->period : covered_words(l)))
+            return tnr_fail(TNR_INVALID, "%s: %s %zu overlaps another", what, part, i);
     }
     return TNR_OK;
 }

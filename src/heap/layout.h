@@ -35,8 +35,8 @@ typedef struct {
 } layout;
 
 /* `what` names the layout in a message. */
-tnr_status tnr_layout_compile(const tnr_layout *source, const char *what, layout *compiled);
-void tnr_layout_free(layout *compiled);
+tnr_status tnr_layout_compile(const tnr_layout *source, const char *what, layout *l);
+void tnr_layout_free(layout *l);
 
 /* Bit i says whether word from + i is a slot of this type, for i below `count` and WINDOW. */
 static inline uintptr_t layout_window(const layout *l, tnr_slot_type type, size_t from,

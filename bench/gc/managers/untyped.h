@@ -50,6 +50,7 @@ static inline void *require_memory(void *memory)
 static inline void *allocate(mutator *m, kind k, size_t bytes)
 {
     (void)m;
+    /* NOLINTNEXTLINE(bugprone-branch-clone): some managers have one call for both */
     return require_memory(k == HOLDS_RAW ? allocate_raw(bytes) : allocate_references(bytes));
 }
 
