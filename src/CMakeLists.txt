@@ -25,3 +25,7 @@ endforeach()
 set_target_properties(tenure_shared PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_options(tenure_shared PRIVATE LINKER:-z,now LINKER:-Bsymbolic-functions)
+
+include(GNUInstallDirs)
+install(TARGETS tenure_static tenure_shared)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tenure TYPE INCLUDE)

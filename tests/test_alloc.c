@@ -61,7 +61,7 @@ TEST(a_size_that_overflows_is_refused)
     assert_null(tnr_alloc_array(main_thread, TNR_BYTES, SIZE_MAX - 3, 8, 1));
     assert_error(TNR_INVALID, "overflows");
     assert_null(tnr_alloc_sized(main_thread, TNR_BYTES, PTRDIFF_MAX));
-    assert_error(TNR_NO_MEMORY, "limit");
+    assert_error(TNR_NO_MEMORY, "allows");
     assert_int_equal(collection_count(), 0);
     assert_false(tnr_is_atomic(main_thread));
 }
@@ -69,13 +69,13 @@ TEST(a_size_that_overflows_is_refused)
 TEST(a_size_that_the_kind_cannot_have_is_refused)
 {
     assert_null(tnr_alloc_sized(main_thread, node_kind, 100));
-    assert_error(TNR_INVALID, "node of 100 bytes: it has exactly 16");
+    assert_error(TNR_INVALID, "node with size 100: it has exactly 16");
 }
 
 TEST(an_unknown_kind_is_refused)
 {
     make_garbage(main_thread, KB);
-    const tnr_kind unknown[] = {0, node_kind + 1, 70000, UINT32_MAX};
+    const tnr_kind unknown[] = {0, TNR_POINTER, node_kind + 1, 70000, UINT32_MAX};
     for (size_t i = 0; i < COUNT_OF(unknown); i++) {
         assert_null(tnr_alloc(main_thread, unknown[i]));
         assert_error(TNR_INVALID, "is not a kind");
@@ -160,7 +160,66 @@ TEST(sparse_blocks_are_compacted_before_memory_runs_out)
     elsewhere(fragment_then_allocate_large);
 }
 
-RUN_TESTS(WITH_RUNTIME(every_size_is_zeroed_aligned_and_not_much_rounded),
+static void fill_and_thin(tnr_thread *self)
+{
+    for (node *longer; (longer = new_node(self, roots[0], 0));)
+        roots[0] = longer;
+    for (node *n = roots[0]; n; n = n->next)
+        for (int skipped = 0; skipped < 32 && n->next; skipped++)
+            TNR_STORE(self, n->next, n->next->next);
+}
+
+TEST(a_heap_that_was_quite_full_can_be_compacted)
+{
+    start_with((tnr_options){.max_heap = 32 * MB});
+    elsewhere(fill_and_thin);
+    for (size_t i = 1; i < COUNT_OF(roots); i++)
+        assert_non_null(roots[i] = tnr_alloc_sized(main_thread, TNR_BYTES, MB));
+}
+
+static void *allocate_garbage(tnr_thread *self, void *unused)
+{
+    for (int i = 0; i < 100000; i++)
+        require(tnr_alloc_sized(self, TNR_BYTES, 4 * KB));
+    return unused;
+}
+
+TEST(threads_that_race_for_a_small_heap_do_not_run_out)
+{
+    start_with((tnr_options){.max_heap = 2 * MB});
+    tnr_thread *threads[8];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        threads[i] = spawn(allocate_garbage, NULL);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        join(threads[i]);
+}
+
+TEST(allocating_only_inside_sections_still_collects)
+{
+    start_with((tnr_options){.max_heap = 32 * MB});
+    for (int i = 0; i < 100000; i++) {
+        tnr_atomic_begin(main_thread);
+        assert_non_null(tnr_alloc_sized(main_thread, TNR_BYTES, KB));
+        tnr_atomic_end(main_thread);
+    }
+}
+
+TEST(many_kinds_with_few_objects_do_not_make_collections_full)
+{
+    for (int i = 0; i < 2000; i++)
+        roots[0] = TNR_NEW(main_thread, TNR_KIND(node, next), node, roots[0], i);
+    make_garbage(main_thread, 100 * MB);
+    uint64_t before = tnr_get_statistics().full_collections;
+    make_garbage(main_thread, 400 * MB);
+    assert_true(tnr_get_statistics().full_collections < before + 20);
+    assert_true(is_list(roots[0], 2000));
+}
+
+RUN_TESTS(WITH_OPTIONS(a_heap_that_was_quite_full_can_be_compacted),
+          WITH_OPTIONS(threads_that_race_for_a_small_heap_do_not_run_out),
+          WITH_OPTIONS(allocating_only_inside_sections_still_collects),
+          WITH_RUNTIME(many_kinds_with_few_objects_do_not_make_collections_full),
+          WITH_RUNTIME(every_size_is_zeroed_aligned_and_not_much_rounded),
           WITH_RUNTIME(zeroed_and_filled_objects_can_share_a_run),
           WITH_RUNTIME(a_copy_leaves_the_rest_of_its_cell_zero),
           WITH_RUNTIME(a_kind_keeps_its_alignment_when_it_moves),

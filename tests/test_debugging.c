@@ -47,12 +47,14 @@ TEST(stress_poisons_a_forgotten_object_and_the_verifier_names_its_holder)
 
 TEST(the_verifier_names_a_header_with_no_layout)
 {
-    const tnr_layout layouts[2] = {{.size = 8}, {.size = 8}};
+    const tnr_layout layouts[2] = {{.size = 8}, {.size = 40}};
     tnr_kind kind = tnr_kind_define(&(tnr_kind_spec){"thing", .header = {0, 0, 8, layouts, 2}});
     uintptr_t *thing = tnr_alloc(main_thread, kind);
     *thing = 9;
-    assert_fails(tnr_verify(main_thread), TNR_CORRUPT, "has layout 9 of 2");
+    assert_fails(tnr_verify(main_thread), TNR_CORRUPT, "layout 9, which its kind does not have");
     *thing = 1;
+    assert_fails(tnr_verify(main_thread), TNR_CORRUPT, "larger than the object");
+    *thing = 0;
 }
 
 TEST(the_verify_option_aborts_with_the_fault)

@@ -372,7 +372,7 @@ TEST(kinds_can_be_defined_up_to_the_limit)
         if (kind % 1000 == 0)
             roots[0] = TNR_NEW(main_thread, kind, node, roots[0], (long)kind / 1000 - 1);
     assert_int_equal(last, 65535);
-    assert_error(TNR_INVALID, "65535 kinds");
+    assert_error(TNR_INVALID, "above 65535");
     assert_int_equal(tnr_kind_of(tnr_alloc(main_thread, last)), last);
     collect(TNR_COLLECT_COMPACT);
     assert_true(is_list(roots[0], 65));

@@ -49,7 +49,7 @@ TEST(a_variable_overrides_the_struct_however_it_is_spelt)
         setenv("TENURE_MAX_HEAP", spellings[i], true);
         start_with((tnr_options){.max_heap = 100 * MB});
         assert_null(tnr_alloc_sized(main_thread, TNR_BYTES, 3 * MB));
-        assert_error(TNR_NO_MEMORY, "limit is 2097152");
+        assert_error(TNR_NO_MEMORY, "max_heap allows 2097152");
         struct sigaction action;
         sigaction(SIGUSR2, NULL, &action);
         assert_true(action.sa_handler != SIG_DFL);

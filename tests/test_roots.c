@@ -54,7 +54,11 @@ TEST(bad_roots_are_refused)
     assert_fails(tnr_add_roots(self, slots, 8, TNR_RAW), TNR_INVALID, "TNR_POINTER");
     assert_fails(tnr_add_roots(self, make_list(self, 1), 8, TNR_POINTER), TNR_INVALID, "heap");
     assert_fails(tnr_remove_roots(self, slots), TNR_INVALID, "no roots");
-    assert_fails(tnr_pin(self, slots), TNR_INVALID, "not in the heap");
+    assert_fails(tnr_add_roots(self, slots, 8, (tnr_slot_type)TNR_POINTERS), TNR_INVALID,
+                 "TNR_POINTER");
+    tnr_handle *handle = tnr_handle_new(self, NULL);
+    assert_ok(tnr_handle_free(self, handle));
+    assert_fails(tnr_handle_free(self, handle), TNR_INVALID, "free already");
     assert_fails(tnr_unpin(self, make_list(self, 1)), TNR_INVALID, "not pinned");
 }
 
@@ -231,7 +235,45 @@ TEST(frames_under_a_handler_on_the_signal_stack_are_roots)
     collect_while_held(&holding);
 }
 
-RUN_TESTS(WITH_RUNTIME(exact_ranges_are_updated_and_ambiguous_ones_pin),
+static sigjmp_buf before_overflow;
+
+static void wait_and_escape(int signal)
+{
+    wait_in_handler(signal);
+    siglongjmp(before_overflow, 1);
+}
+
+static NOINLINE __attribute__((no_sanitize_address)) void recurse(volatile size_t depth)
+{
+    if (depth < SIZE_MAX)
+        recurse(depth + 1);
+    depth = 0;
+}
+
+static void *overflow_holding_list(tnr_thread *self, void *unused)
+{
+    node *volatile list = make_list(self, 5);
+    if (!sigsetjmp(before_overflow, true))
+        recurse(0);
+    require(is_list(list, 5));
+    return unused;
+}
+
+TEST(a_stack_that_has_overflowed_is_scanned_up_from_its_guard)
+{
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = wait_and_escape, .sa_flags = SA_ONSTACK},
+              NULL);
+    start_with((tnr_options){.stress = UINT32_MAX});
+    holding = collected = false;
+    tnr_thread *thread = spawn(overflow_holding_list, NULL);
+    spin_until(&holding);
+    collect(TNR_COLLECT_COMPACT);
+    collected = true;
+    join(thread);
+}
+
+RUN_TESTS(WITH_OPTIONS(a_stack_that_has_overflowed_is_scanned_up_from_its_guard),
+          WITH_RUNTIME(exact_ranges_are_updated_and_ambiguous_ones_pin),
           WITH_RUNTIME(bad_roots_are_refused),
           WITH_RUNTIME(a_scanner_decides_which_slots_are_roots),
           WITH_OPTIONS(handles_follow_their_objects), WITH_RUNTIME(pins_are_counted),

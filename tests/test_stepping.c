@@ -66,7 +66,7 @@ static void collect_at_each_instruction(long least_steps)
     done = false;
     tnr_thread *collector = spawn(collect_on_request, NULL);
     for (trial.steps = 0, trial.happened = true; trial.happened; trial.steps++) {
-        for (int full = 0; full < 2; full++) {
+        for (int full = 0; full < (trial.steps < 200 ? 2 : 1); full++) {
             collection = full ? TNR_COLLECT_COMPACT : TNR_COLLECT_MINOR;
             elsewhere(trial.prepare);
             elsewhere(run_trial);

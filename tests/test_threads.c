@@ -127,7 +127,7 @@ TEST(shutdown_refuses_until_a_released_thread_has_ended)
     tnr_thread *thread = spawn(wait_to_go, NULL);
     assert_ok(tnr_thread_release(main_thread, thread));
     assert_fails(tnr_thread_join(main_thread, thread, NULL), TNR_INVALID, "released");
-    assert_fails(tnr_shutdown(main_thread), TNR_WRONG_STATE, "1 other");
+    assert_fails(tnr_shutdown(main_thread), TNR_WRONG_STATE, "there are 1");
     sem_post(&go);
     while (tnr_shutdown(main_thread) != TNR_OK)
         sched_yield();
@@ -222,6 +222,30 @@ static void *allocate_inside(void *self)
     return self;
 }
 
+static void *make_five(tnr_thread *self, void *unused)
+{
+    (void)unused;
+    return make_list(self, 5);
+}
+
+static void *return_reference(void *self)
+{
+    void *list = tnr_call_unblocked(self, make_five, NULL);
+    for (uint64_t until = collection_count() + 6; collection_count() < until;)
+        sched_yield();
+    return list;
+}
+
+TEST(a_reference_can_be_returned_through_a_blocking_call)
+{
+    start_with((tnr_options){.stress = UINT32_MAX});
+    done = false;
+    tnr_thread *collector = spawn(collect_until_done, NULL);
+    assert_true(is_list(tnr_call_blocking(main_thread, return_reference, main_thread), 5));
+    done = true;
+    join(collector);
+}
+
 TEST(a_blocking_call_must_step_out_to_allocate)
 {
     node *list = make_list(main_thread, 10);
@@ -239,6 +263,7 @@ int main(void)
         WITH_RUNTIME(shutdown_refuses_until_a_released_thread_has_ended),
         WITH_RUNTIME(no_signal_reaches_a_blocking_call),
         WITH_RUNTIME(a_blocking_call_waits_out_a_stop_whose_signal_is_on_its_way),
+        WITH_OPTIONS(a_reference_can_be_returned_through_a_blocking_call),
         WITH_RUNTIME(the_argument_of_a_blocking_call_stays_in_place),
         WITH_RUNTIME(a_blocking_call_must_step_out_to_allocate),
     };

@@ -45,12 +45,13 @@ TNR_INLINE void tnr_store(tnr_thread *self, void *pointer_slot, const void *poin
 }
 
 /* place = value, type-checked, for a pointer or a tagged value of any type of one word. */
-#define TNR_STORE(self, place, value)                                                 \
-    do {                                                                              \
-        __typeof__(place) tnr_stored_ = (value);                                      \
-        tnr_value tnr_word_[sizeof(__typeof__(place)) == sizeof(tnr_value) ? 1 : -1]; \
-        __builtin_memcpy(tnr_word_, &tnr_stored_, sizeof(tnr_value));                 \
-        tnr_store_value(self, (tnr_value *)(void *)&(place), tnr_word_[0]);           \
+#define TNR_STORE(self, place, value) TNR_STORE_(TNR_UNIQUE_(tnr_stored_), self, place, value)
+#define TNR_STORE_(id, self, place, value)                                                      \
+    do {                                                                                        \
+        __typeof__(place) id = (value);                                                         \
+        tnr_value TNR_JOIN_(id, word)[sizeof(__typeof__(place)) == sizeof(tnr_value) ? 1 : -1]; \
+        __builtin_memcpy(TNR_JOIN_(id, word), &id, sizeof(tnr_value));                          \
+        tnr_store_value(self, (tnr_value *)(void *)&(place), TNR_JOIN_(id, word)[0]);           \
     } while (0)
 
 /* memmove for memory that holds references, with the barrier. */

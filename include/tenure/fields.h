@@ -4,6 +4,9 @@
 
 #include <tenure/base.h>
 
+/* Or -pedantic would warn of __VA_OPT__. */
+#pragma GCC system_header
+
 /* One initialiser, and one for each of up to 32 members, each followed by a comma. */
 #define TNR_FIELD(type, member)                                                \
     {                                                                          \
@@ -14,17 +17,27 @@
     TNR_UP_TO_32_(type, __VA_ARGS__, , , , , , , , , , , , , , , , , , , , , , , , , , , , , , , , )
 
 /* A member that is not made of single words would be misread, so it does not compile. */
-#define TNR_FIELD_SIZE_(member)   \
-    (sizeof(__typeof__(member)) * \
-     sizeof(char[TNR_ELEMENT_SIZE_(member) == sizeof(void *) ? 1 : -1]))
+#define TNR_FIELD_SIZE_(member)                                                                    \
+    (sizeof(__typeof__(member)) + TNR_REQUIRE_(TNR_ELEMENT_SIZE_(member) == sizeof(void *),        \
+                                               "a member that holds references must be one word, " \
+                                               "or an array of words, and not _Atomic"))
 
 #ifdef __cplusplus
 extern "C++" {
 #include <type_traits>
+template <bool holds> struct tnr_requirement_ {
+    static_assert(holds, "a member that holds references must be one word, or an array of words");
+};
 }
+#define TNR_REQUIRE_(condition, message) (0 * sizeof(tnr_requirement_<(condition)>))
 #define TNR_ELEMENT_TYPE_(member) std::remove_all_extents<decltype(member)>::type
 #define TNR_HOLDS_POINTERS_(member) std::is_pointer<TNR_ELEMENT_TYPE_(member)>::value
 #else
+#define TNR_REQUIRE_(condition, message)     \
+    (0 * sizeof(struct {                     \
+         _Static_assert(condition, message); \
+         char unused;                        \
+     }))
 #define TNR_IS_ARRAY_(member) \
     !__builtin_types_compatible_p(__typeof__(member), __typeof__((void)0, (member)))
 #define TNR_ELEMENT_TYPE_(member) \

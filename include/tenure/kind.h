@@ -16,11 +16,12 @@ TNR_BEGIN_DECLARATIONS
 /* Zero is no kind. */
 typedef uint32_t tnr_kind;
 
-/* Arrays of any length, which exist from the start and never move. */
-#define TNR_BYTES ((tnr_kind)1)    /* no references */
-#define TNR_POINTERS ((tnr_kind)2) /* every word a TNR_POINTER */
-#define TNR_VALUES ((tnr_kind)3)   /* every word a TNR_VALUE */
-#define TNR_WORDS ((tnr_kind)4)    /* every word TNR_AMBIGUOUS */
+/* Arrays of any length, which exist from the start and never move. No slot type has the same
+ * number, so using one for the other is an error. */
+#define TNR_BYTES ((tnr_kind)4)    /* no references */
+#define TNR_POINTERS ((tnr_kind)5) /* every word a TNR_POINTER */
+#define TNR_VALUES ((tnr_kind)6)   /* every word a TNR_VALUE */
+#define TNR_WORDS ((tnr_kind)7)    /* every word TNR_AMBIGUOUS */
 
 typedef enum {
     TNR_RAW,      /* never a reference */
@@ -89,7 +90,7 @@ typedef struct {
 } tnr_kind_spec;
 
 /* Copies the description and returns its kind, which lasts until shutdown. Returns zero on failure.
- * Any thread may call it. There can be 65,535 kinds. */
+ * Any thread may call it. There can be about 65,000 kinds. */
 TNR_API tnr_kind tnr_kind_define(const tnr_kind_spec *spec);
 
 /* The kind of the live object that `address` points into, or zero if it is outside the heap. */

@@ -2,8 +2,12 @@
  *
  * A stop or a deferred signal that arrives inside a section sets the interrupted flag, and is acted
  * on once, at the end of the outermost section. Every other thread may be waiting for that end, so
- * a section must not wait, call malloc or jump out. It may allocate: the heap grows instead of
- * being collected. Every function here is signal-safe.
+ * a section must not wait, call malloc or jump out. It may allocate: a collection that is due waits
+ * for its end.
+ *
+ * The functions that take a context are signal-safe, and so are those that only read or write a
+ * flag. A handler must not end a section: what was deferred belongs to the code that it
+ * interrupted.
  */
 #ifndef TENURE_PSEUDO_ATOMIC_H
 #define TENURE_PSEUDO_ATOMIC_H
@@ -15,6 +19,7 @@
 TNR_BEGIN_DECLARATIONS
 
 /* Acts on all that was deferred and clears the interrupted flag. Inside a section it does nothing.
+ * Collects.
  */
 TNR_API void tnr_atomic_deliver(tnr_thread *self);
 
@@ -86,7 +91,7 @@ TNR_API bool tnr_context_is_interrupted(const void *context);
 TNR_API void tnr_context_set_interrupted(void *context);
 TNR_API void tnr_context_clear_interrupted(void *context);
 
-#ifdef SA_SIGINFO
+#ifdef SA_SIGINFO /* which strict C hides unless _POSIX_C_SOURCE is defined */
 /* For the first line of a handler. If the signal landed in a section, returns true and the handler
  * must return: the signal comes again, with the same siginfo, when the section ends. A fault of the
  * running instruction cannot wait, and gives false. */

@@ -30,7 +30,7 @@ TNR_API tnr_handle *tnr_handle_new(tnr_thread *self, const void *pointer);
 TNR_API tnr_handle *tnr_handle_new_value(tnr_thread *self, tnr_value value);
 TNR_API void tnr_handle_set(tnr_thread *self, tnr_handle *handle, const void *pointer);
 TNR_API void tnr_handle_set_value(tnr_thread *self, tnr_handle *handle, tnr_value value);
-TNR_API void tnr_handle_free(tnr_thread *self, tnr_handle *handle);
+TNR_API tnr_status tnr_handle_free(tnr_thread *self, tnr_handle *handle);
 
 TNR_INLINE tnr_value tnr_handle_get_value(const tnr_handle *handle)
 {
@@ -43,7 +43,8 @@ TNR_INLINE void *tnr_handle_get(const tnr_handle *handle)
     return (void *)tnr_handle_get_value(handle);
 }
 
-/* Keeps the object that `address` points into alive and in place until as many unpins. */
+/* Keeps the object that `address` points into alive and in place until as many unpins. An address
+ * outside the heap needs no pin, and is accepted. */
 TNR_API tnr_status tnr_pin(tnr_thread *self, const void *address);
 TNR_API tnr_status tnr_unpin(tnr_thread *self, const void *address);
 

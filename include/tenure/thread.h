@@ -42,6 +42,7 @@ TNR_API tnr_status tnr_thread_detach(tnr_thread *self);
 TNR_API void *tnr_call_blocking(tnr_thread *self, void *(*function)(void *), void *argument);
 
 /* From inside tnr_call_blocking, returns function(self, argument), which may use the heap again.
+ * The result stays alive and in place until the next such call, or the end of the blocking one.
  * Outside one, it is a plain call. Blocks. */
 TNR_API void *tnr_call_unblocked(tnr_thread *self, tnr_thread_function *function, void *argument);
 

@@ -11,6 +11,9 @@ typedef struct {
     kind *kind;
     size_t size, run_class;
     fill_mode fill;
+    thread *thread;
+    char *reserved; /* for a large object */
+    bool zeroed, granted;
 } cell_request;
 
 static _Atomic size_t stress_count;
@@ -18,14 +21,14 @@ static _Atomic size_t stress_count;
 static tnr_status refuse_size(const kind *k, size_t size)
 {
     if (size > PTRDIFF_MAX)
-        return tnr_fail(TNR_INVALID, "cannot allocate a %s: its size overflows, or is negative",
+        return tnr_fail(TNR_INVALID, "cannot allocate kind %s: the size overflows, or is negative",
                         k->name);
     if (size < k->size || (k->fixed_size && size > k->size))
-        return tnr_fail(TNR_INVALID, "cannot allocate a %s of %zu bytes: it has %s %zu", k->name,
-                        size, k->fixed_size ? "exactly" : "at least", k->size);
+        return tnr_fail(TNR_INVALID, "cannot allocate kind %s with size %zu: it has %s %zu",
+                        k->name, size, k->fixed_size ? "exactly" : "at least", k->size);
     if (size > tnr_pool_limit() * BLOCK_SIZE)
-        return tnr_fail(TNR_NO_MEMORY, "cannot allocate a %s of %zu bytes: the heap's limit is %zu",
-                        k->name, size, tnr_pool_limit() * BLOCK_SIZE);
+        return tnr_fail(TNR_NO_MEMORY, "cannot allocate %zu bytes of kind %s: %s allows %zu", size,
+                        k->name, tnr_pool_limit_name(), tnr_pool_limit() * BLOCK_SIZE);
     return TNR_OK;
 }
 
@@ -34,13 +37,15 @@ static tnr_status understand(tnr_kind number, size_t size, tnr_claim_mode mode, 
     kind *k = tnr_kind_find(number);
     if (!k)
         return tnr_fail(TNR_INVALID, "cannot allocate: %u is not a kind%s", number,
-                        number ? "" : "; tnr_kind_define failed, or was not called");
+                        !number              ? "; tnr_kind_define failed, or was not called"
+                        : number < TNR_BYTES ? ", but a type of slot"
+                                             : "");
     if (mode == TNR_CLAIM_OWN_SIZE)
         size = k->size;
     tnr_status status = refuse_size(k, size);
     if (status != TNR_OK)
         return status;
-    *r = (cell_request){k, size, 0, FILL_ZEROED};
+    *r = (cell_request){.kind = k, .size = size, .fill = FILL_ZEROED, .thread = tnr_current_thread};
     if (mode != TNR_CLAIM_OWN_SIZE && size && size <= TNR_LARGE_SIZE)
         r->run_class = tnr_size_class(size);
     if (tnr_stress_interval)
@@ -50,69 +55,101 @@ static tnr_status understand(tnr_kind number, size_t size, tnr_claim_mode mode, 
     return TNR_OK;
 }
 
-/* Each of these two returns a cell inside an open sequence, or null outside. */
-static char *claim_small(thread *self, const cell_request *r, span_request request)
+/* Gets a run with a cell in it, or the blocks of a large object. The thread is pseudo-atomic, or
+ * has stopped the world. */
+static bool obtain(cell_request *r, span_request request)
 {
-    tnr_sequence_begin(&self->public);
+    if (r->size > TNR_LARGE_SIZE) {
+        if (!r->reserved)
+            r->reserved = tnr_large_reserve(r->size, request, &r->zeroed);
+        return r->reserved != NULL;
+    }
+    thread *self = r->thread;
     if (!self->allocator)
         self->allocator = tnr_allocator_new();
     allocator *a = self->allocator;
-    if (a && tnr_allocator_cover(a, r->kind->number)) {
-        self->public.runs = a->runs;
-        self->public.kind_count = a->kind_count;
-        tnr_run *run = run_of(a, r->kind, r->run_class);
-        if (run->cursor < run->zeroed_end ||
-            tnr_run_refill(a, r->kind, r->run_class, r->fill, request))
-            return bump(run);
-    }
-    tnr_sequence_end(&self->public);
-    return NULL;
+    if (!a || !tnr_allocator_cover(a, r->kind->number))
+        return false;
+    self->public.runs = a->runs;
+    self->public.kind_count = a->kind_count;
+    const tnr_run *run = run_of(a, r->kind, r->run_class);
+    return run->cursor < run->zeroed_end ||
+           tnr_run_refill(a, r->kind, r->run_class, r->fill, request);
 }
 
-static char *claim_large(thread *self, const cell_request *r, span_request request)
+/* Returns a cell inside an open sequence, or null outside. */
+static char *claim(cell_request *r, span_request request)
 {
-    size_t size = round_up(r->size, MIN_CELL_SIZE);
-    bool zeroed = false;
-    tnr_sequence_begin(&self->public);
-    char *start = tnr_large_reserve(size, request, &zeroed);
-    tnr_sequence_end(&self->public);
-    if (!start)
+    tnr_thread *self = &r->thread->public;
+    tnr_sequence_begin(self);
+    bool obtained = obtain(r, request);
+    if (obtained && !r->reserved)
+        return bump(run_of(r->thread->allocator, r->kind, r->run_class));
+    tnr_sequence_end(self);
+    if (!obtained)
         return NULL;
-    if (!zeroed)
-        memset(start, 0, size);
-    tnr_sequence_begin(&self->public);
-    tnr_large_publish(start, size, r->kind);
-    return start;
+    size_t size = round_up(r->size, MIN_CELL_SIZE);
+    if (!r->zeroed)
+        memset(r->reserved, 0, size);
+    tnr_sequence_begin(self);
+    tnr_large_publish(r->reserved, size, r->kind);
+    return r->reserved;
 }
 
-static char *claim(thread *self, const cell_request *r, span_request request)
+static void obtain_before_others(void *request)
 {
-    return r->size > TNR_LARGE_SIZE ? claim_large(self, r, request) : claim_small(self, r, request);
+    cell_request *r = request;
+    r->granted = obtain(r, PAST_BUDGET);
 }
 
-static char *claim_or_collect(thread *self, const cell_request *r)
+static void report_exhaustion(const cell_request *r, const char *circumstance)
 {
-    if (tnr_stress_interval && ++stress_count % tnr_stress_interval == 0)
-        tnr_collect_for(self, STRESS, 0);
+    size_t taken = tnr_pool_taken() * BLOCK_SIZE, limit = tnr_pool_limit() * BLOCK_SIZE;
+    bool has_room = taken + r->size + BLOCK_SIZE < limit - limit / 16;
+    tnr_fail(
+        TNR_NO_MEMORY,
+        "out of memory for %zu bytes of kind %s%s: the heap has %zu KB, and %s allows %zu KB%s",
+        r->size, r->kind->name, circumstance, taken / KB, tnr_pool_limit_name(), limit / KB,
+        has_room ? ", but not in one piece, or the system refused it" : "");
+}
+
+static bool stress_is_due(void)
+{
+    return tnr_stress_interval && ++stress_count % tnr_stress_interval == 0;
+}
+
+static char *claim_or_collect(cell_request *r)
+{
+    if (stress_is_due())
+        tnr_collect_for_stress(r->thread);
     uint64_t budget_number = tnr_budget_number();
-    char *cell = claim(self, r, WITHIN_BUDGET);
+    char *cell = claim(r, WITHIN_BUDGET);
     if (cell)
         return cell;
-    tnr_status status = tnr_collect_for(self, BUDGET_SPENT, budget_number);
-    cell = claim(self, r, PAST_BUDGET);
-    /* The first full collection finds the sparse spans, and the second empties them. */
-    for (int round = 0; !cell && status == TNR_OK && round < 2; round++) {
-        status = tnr_collect_for(self, OUT_OF_MEMORY, 0);
-        cell = claim(self, r, PAST_BUDGET);
-    }
+    tnr_status status = tnr_collect_for_budget(r->thread, budget_number);
+    /* A run that was granted is lost again only if another thread collects first. */
+    for (r->granted = true; !(cell = claim(r, PAST_BUDGET)) && status == TNR_OK && r->granted;)
+        status = tnr_collect_for_memory(r->thread, obtain_before_others, r);
     if (!cell && status == TNR_STALLED)
         tnr_fail(TNR_NO_MEMORY, "out of memory, and cannot collect: %s", tnr_error_message());
     else if (!cell)
-        tnr_fail(TNR_NO_MEMORY,
-                 "out of memory for a %s of %zu bytes: the heap has %zu KB and may "
-                 "have %zu KB",
-                 r->kind->name, r->size, tnr_pool_taken() * BLOCK_SIZE / KB,
-                 tnr_pool_limit() * BLOCK_SIZE / KB);
+        report_exhaustion(r, "");
+    return cell;
+}
+
+static char *claim_in_section(cell_request *r)
+{
+    if (r->thread->public.atomic_depth > INT32_MAX) {
+        tnr_fail(TNR_WRONG_STATE,
+                 "cannot allocate: tnr_atomic_end was called with no section open");
+        return NULL;
+    }
+    r->thread->spent_budget = tnr_budget_number();
+    char *cell = claim(r, WITHIN_BUDGET);
+    if (!cell || stress_is_due())
+        set_interrupted(r->thread, COLLECTION_OWED);
+    if (!cell && !(cell = claim(r, PAST_BUDGET)))
+        report_exhaustion(r, " in a pseudo-atomic section, which cannot collect");
     return cell;
 }
 
@@ -126,12 +163,7 @@ static NEVER_INLINE void *claim_with_checks(tnr_thread *self, tnr_kind number, s
     cell_request r = {0};
     if (check_caller(self, "allocate") != TNR_OK || understand(number, size, mode, &r) != TNR_OK)
         return NULL;
-    if (!self->atomic_depth)
-        return claim_or_collect(thread_of(self), &r);
-    char *cell = claim(thread_of(self), &r, PAST_BUDGET);
-    if (!cell)
-        tnr_fail(TNR_NO_MEMORY, "out of memory in a pseudo-atomic section, which cannot collect");
-    return cell;
+    return self->atomic_depth ? claim_in_section(&r) : claim_or_collect(&r);
 }
 
 void *tnr_claim_slowly(tnr_thread *self, tnr_kind number, size_t size, tnr_claim_mode mode)

@@ -29,7 +29,9 @@ static struct {
 
 typedef struct {
     collection_plan plan;
-    bool release_memory;
+    bool thorough; /* compact until it frees no more, and release what is free */
+    void (*afterwards)(void *);
+    void *data;
     uint64_t requested_at;
 } collection;
 
@@ -52,7 +54,8 @@ static void collect_once(const collection_plan *plan, uint64_t started_at)
     outcome.allocated = excess(tnr_spans_handed_out(), outcome.unreached);
     verify_or_abort("before");
 
-    tnr_condemn(plan->full, plan->moves);
+    outcome.compacted = tnr_condemn(plan);
+    outcome.blocks_before = tnr_pool_taken();
     size_t moved = tnr_trace(&(trace_settings){plan->full, plan->copy_limit});
     tnr_allocators_settle(true);
     uint64_t traced_at = tnr_now();
@@ -73,10 +76,17 @@ static void collect_stopped(void *argument)
 {
     const collection *c = argument;
     collect_once(&c->plan, c->requested_at);
-    if (c->plan.full && c->plan.moves != MOVE_ALL && tnr_policy_wants_compaction())
+    /* Only now is it known which spans are sparse. In a full heap each pass makes room for a
+     * larger. */
+    for (size_t before = SIZE_MAX;
+         c->plan.full && tnr_pool_taken() < before && tnr_policy_wants_compaction(c->thorough);) {
+        before = tnr_pool_taken();
         collect_once(&(collection_plan){true, MOVE_SPARSE, SIZE_MAX}, tnr_now());
-    if (c->release_memory)
+    }
+    if (c->thorough)
         tnr_pool_trim(0);
+    if (c->afterwards)
+        c->afterwards(c->data);
     atomic_fetch_add(&collector.budget_number, 1);
 }
 
@@ -100,26 +110,12 @@ static collection moving_all(bool full)
     return (collection){.plan = {full, MOVE_ALL, SIZE_MAX}};
 }
 
-static collection choose(collection_cause cause)
+static tnr_status collect_if_unchanged(thread *self, void *budget_number)
 {
-    if (cause == OUT_OF_MEMORY)
-        return (collection){.plan = {true, MOVE_SPARSE, SIZE_MAX}};
-    if (cause == STRESS)
-        return moving_all(tnr_budget_number() % (STRESS_MINORS_PER_FULL + 1) == 0);
-    return (collection){.plan = tnr_policy_plan(tnr_policy_wants_full())};
-}
-
-typedef struct {
-    collection_cause cause;
-    uint64_t budget_number;
-} allocation_need;
-
-static tnr_status collect_as_needed(thread *self, void *argument)
-{
-    const allocation_need *need = argument;
-    if (need->cause == BUDGET_SPENT && need->budget_number != tnr_budget_number())
+    if (*(uint64_t *)budget_number != tnr_budget_number())
         return TNR_OK;
-    tnr_status status = collect(self, choose(need->cause));
+    tnr_status status =
+        collect(self, (collection){.plan = tnr_policy_plan(tnr_policy_wants_full())});
     if (status == TNR_STALLED) {
         /* The program can go on in a larger heap. */
         tnr_policy_postpone();
@@ -128,16 +124,42 @@ static tnr_status collect_as_needed(thread *self, void *argument)
     return status;
 }
 
-tnr_status tnr_collect_for(thread *self, collection_cause cause, uint64_t budget_number)
+tnr_status tnr_collect_for_budget(thread *self, uint64_t budget_number)
 {
-    return tnr_with_world_lock(self, collect_as_needed, &(allocation_need){cause, budget_number});
+    return tnr_with_world_lock(self, collect_if_unchanged, &budget_number);
+}
+
+void tnr_collect_if_owed(thread *self)
+{
+    if (tnr_stress_interval)
+        tnr_collect_for_stress(self);
+    else
+        tnr_collect_for_budget(self, self->spent_budget);
+}
+
+static tnr_status collect_as_given(thread *self, void *c)
+{
+    return collect(self, *(collection *)c);
+}
+
+void tnr_collect_for_stress(thread *self)
+{
+    collection c = moving_all(tnr_budget_number() % (STRESS_MINORS_PER_FULL + 1) == 0);
+    tnr_with_world_lock(self, collect_as_given, &c);
+}
+
+tnr_status tnr_collect_for_memory(thread *self, void (*take)(void *), void *data)
+{
+    collection c = {
+        {true, MOVE_SPARSE, SIZE_MAX}, .thorough = true, .afterwards = take, .data = data};
+    return tnr_with_world_lock(self, collect_as_given, &c);
 }
 
 static tnr_status collect_as_asked(thread *self, void *argument)
 {
     tnr_collection which = *(tnr_collection *)argument;
     collection c = moving_all(which != TNR_COLLECT_MINOR);
-    c.release_memory = which == TNR_COLLECT_COMPACT;
+    c.thorough = which == TNR_COLLECT_COMPACT;
     if (which != TNR_COLLECT_COMPACT && !tnr_stress_interval)
         c.plan = tnr_policy_plan(which == TNR_COLLECT_FULL);
     return collect(self, c);

@@ -10,18 +10,17 @@
 tnr_status tnr_collector_open(const tnr_options *options);
 void tnr_collector_close(void);
 
-/* Why allocation wants a collection. */
-typedef enum {
-    BUDGET_SPENT,
-    OUT_OF_MEMORY,
-    STRESS
-} collection_cause;
-
 /* Changes whenever a new budget is set. */
 uint64_t tnr_budget_number(void);
 
-/* Collects, unless the cause is a spent budget and that is no longer the current one. */
-tnr_status tnr_collect_for(thread *self, collection_cause cause, uint64_t budget_number);
+/* Collects, unless that budget is no longer the current one. */
+tnr_status tnr_collect_for_budget(thread *self, uint64_t budget_number);
+void tnr_collect_if_owed(thread *self);
+
+void tnr_collect_for_stress(thread *self);
+
+/* Frees all that it can, and calls take(data) before another thread can use the memory. */
+tnr_status tnr_collect_for_memory(thread *self, void (*take)(void *), void *data);
 
 /* Every how many allocations to collect, or zero. */
 extern size_t tnr_stress_interval;

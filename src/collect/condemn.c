@@ -11,7 +11,8 @@ enum {
      * if they are in more than one in this many of its spans. */
     MAX_AMBIGUOUS_SHARE = 8,
     /* A full collection compacts if that frees one part in this many of the heap. */
-    MIN_SPARSE_SHARE = 16
+    MIN_SPARSE_SHARE = 16,
+    MIN_SPARSE_SPANS = 4
 };
 
 static bool can_move(const span *s)
@@ -20,13 +21,28 @@ static bool can_move(const span *s)
 }
 
 /* Allocators fill the holes of the spans that they take, so only the others are worth emptying. */
-static bool is_sparse(const span *s)
+static bool is_half_empty(const span *s)
 {
     return can_move(s) && !s->in_use && s->old_count <= s->cell_count / 2;
 }
 
+static bin *bin_of(const span *s)
+{
+    return &s->kind->bins[s->size_class];
+}
+
+/* As of the last tnr_sparse_bytes. A few spans would only be copied into as many again. */
+static bool is_sparse(const span *s)
+{
+    return is_half_empty(s) && bin_of(s)->half_empty >= MIN_SPARSE_SPANS;
+}
+
 size_t tnr_sparse_bytes(void)
 {
+    FOR_EACH_SPAN (s)
+        bin_of(s)->half_empty = 0;
+    FOR_EACH_SPAN (s)
+        bin_of(s)->half_empty += is_half_empty(s);
     size_t bytes = 0;
     FOR_EACH_SPAN (s)
         if (is_sparse(s))
@@ -86,29 +102,40 @@ static void condemn_young(unsigned moves)
     }
 }
 
-static void condemn_all(unsigned moves)
+static size_t condemn_all(const collection_plan *plan)
 {
-    bool sparse = moves & MOVE_SPARSE &&
+    bool all = plan->moves & MOVE_ALL;
+    bool sparse = plan->moves & MOVE_SPARSE &&
                   tnr_sparse_bytes() * MIN_SPARSE_SHARE >= tnr_pool_taken() * BLOCK_SIZE;
-    bool young = moves & MOVE_YOUNG && young_are_mostly_exact();
+    bool young = plan->moves & MOVE_YOUNG && young_are_mostly_exact();
+    /* A span that is only partly emptied frees nothing, so no more are begun than there is room
+     * for. */
+    size_t room = min_size(plan->copy_limit, (tnr_pool_limit() - tnr_pool_taken()) * BLOCK_SIZE);
+    size_t freed = 0;
     bool any = false;
     FOR_EACH_SPAN (s) {
-        bool mostly_young = s->in_use && s->old_count <= s->cell_count / 2;
-        bool moving = can_move(s) &&
-                      (moves & MOVE_ALL || (sparse && is_sparse(s)) || (young && mostly_young));
-        any |= moving;
+        size_t old_bytes = s->old_count * s->cell_size;
+        bool compacting = sparse && is_sparse(s);
+        bool mostly_young = young && s->in_use && s->old_count <= s->cell_count / 2;
+        bool moving = can_move(s) && old_bytes <= room && (all || compacting || mostly_young);
+        if (moving) {
+            any = true;
+            room -= old_bytes;
+            freed += compacting ? BLOCK_SIZE - old_bytes : 0;
+        }
         set_treatment(s, moving ? EVACUATE : MARK_IN_PLACE);
         tnr_span_empty_bin(s); /* copies must not go into a condemned span */
     }
     if (any)
         FOR_EACH_SPAN (s)
             pin_from_span(s, 0);
+    return freed;
 }
 
-void tnr_condemn(bool full, unsigned moves)
+size_t tnr_condemn(const collection_plan *plan)
 {
-    if (full)
-        condemn_all(moves);
-    else
-        condemn_young(moves);
+    if (plan->full)
+        return condemn_all(plan);
+    condemn_young(plan->moves);
+    return 0;
 }

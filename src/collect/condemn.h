@@ -9,8 +9,15 @@ enum movement {
     MOVE_ALL = 4
 };
 
-/* Gives a treatment to the spans in use, or to all, and pins what ambiguous cells refer to. */
-void tnr_condemn(bool full, unsigned moves);
+typedef struct {
+    bool full;
+    unsigned moves; /* of enum movement */
+    size_t copy_limit;
+} collection_plan;
+
+/* Gives a treatment to the spans in use, or to all, and pins what ambiguous cells refer to. Returns
+ * the bytes that it expects the sparse spans to free. */
+size_t tnr_condemn(const collection_plan *plan);
 
 /* The bytes that evacuating the sparse spans would free. */
 size_t tnr_sparse_bytes(void);

@@ -32,6 +32,16 @@ enum {
     MAX_SKIPPED_CYCLES = 15
 };
 
+/* Something that did not pay is left out of the next cycles, for longer each time. */
+typedef struct {
+    size_t cycles_left, cycles;
+} backoff;
+
+static void judge(backoff *b, bool paid)
+{
+    b->cycles_left = b->cycles = paid ? 0 : min_size(2 * b->cycles + 1, MAX_SKIPPED_CYCLES);
+}
+
 static struct {
     size_t min_heap, fixed_nursery;
     size_t basis, limit, block_limit, old_bytes;
@@ -46,7 +56,8 @@ static struct {
     double full_pause, first_room;
     double minor_pauses, allocated, freed;
 
-    unsigned cycles_to_skip, last_skip;
+    size_t whole_room; /* room that must be in empty blocks, because the holes were of no use */
+    backoff minors, compaction;
     double survival_when_skipping;
 } policy;
 
@@ -67,9 +78,10 @@ static void set_budget(size_t bytes, size_t blocks)
 }
 
 /* Whether the budget ended with most of its bytes left. */
-static bool short_of_blocks(void)
+static bool short_of_blocks(const collection_outcome *outcome)
 {
-    return tnr_spans_handed_out() < policy.budget.bytes / 2;
+    return tnr_spans_handed_out() < policy.budget.bytes / 4 * 3 &&
+           outcome->blocks_before + TNR_LARGE_SIZE / BLOCK_SIZE >= policy.budget.blocks;
 }
 
 static bool minor_pays(void)
@@ -80,7 +92,7 @@ static bool minor_pays(void)
         return room() >= min_size(policy.fixed_nursery, (size_t)policy.first_room / 2);
     /* Old spans stay part full once they have been filled, so they must leave room for a nursery.
      */
-    if (policy.cycles_to_skip || (policy.copying && (double)room() < policy.first_room / 2))
+    if (policy.minors.cycles_left || (policy.copying && (double)room() < policy.first_room / 2))
         return false;
     if (policy.allocated == 0 || (policy.nursery < room() && policy.survival < HOPELESS_SURVIVAL))
         return true;
@@ -106,15 +118,23 @@ static void judge_cycle(double survival)
     if (policy.allocated > 0 || survival > HOPELESS_SURVIVAL) {
         bool paid = policy.allocated > 0 &&
                     policy.minor_pauses * policy.first_room < policy.full_pause * policy.freed;
-        policy.last_skip =
-            paid ? 0 : (unsigned)min_size(2 * policy.last_skip + 1, MAX_SKIPPED_CYCLES);
-        policy.cycles_to_skip = policy.last_skip;
+        judge(&policy.minors, paid);
         policy.survival_when_skipping = survival;
     } else if (survival < policy.survival_when_skipping / 2) {
-        policy.cycles_to_skip = policy.last_skip = 0;
-    } else if (policy.cycles_to_skip) {
-        policy.cycles_to_skip--;
+        judge(&policy.minors, true);
+    } else {
+        policy.minors.cycles_left = excess(policy.minors.cycles_left, 1);
     }
+}
+
+/* Pins can keep sparse spans from being freed. */
+static void judge_compaction(const collection_outcome *outcome)
+{
+    size_t freed = excess(outcome->blocks_before, tnr_pool_taken()) * BLOCK_SIZE;
+    if (outcome->compacted)
+        judge(&policy.compaction, excess(freed, outcome->allocated) >= outcome->compacted / 4);
+    else
+        policy.compaction.cycles_left = excess(policy.compaction.cycles_left, 1);
 }
 
 static void begin_cycle(bool was_short_of_blocks)
@@ -123,10 +143,16 @@ static void begin_cycle(bool was_short_of_blocks)
     policy.basis = max_size(policy.old_bytes, min_size(policy.basis, 2 * policy.old_bytes));
     size_t wanted = max_size((size_t)((double)policy.basis * GROWTH) + BASE_HEAP, policy.min_heap);
     policy.limit = min_size(wanted, tnr_pool_limit() * BLOCK_SIZE);
-    /* Holes may be of sizes that nobody wants, so some of the room must be in whole blocks. */
+    /* Holes may be of kinds and sizes that nobody wants. Then the room must be in whole blocks, and
+     * enough of them to pay for walking the others. */
+    size_t taken = tnr_pool_taken() * BLOCK_SIZE;
+    if (was_short_of_blocks)
+        policy.whole_room = max_size(2 * policy.whole_room, room() / 3);
+    else
+        policy.whole_room -= policy.whole_room / 8;
+    policy.whole_room = min_size(policy.whole_room, max_size(room(), taken / 4));
     policy.block_limit =
-        max_size(policy.limit / BLOCK_SIZE,
-                 tnr_pool_taken() + room() / (was_short_of_blocks ? 3 : 32) / BLOCK_SIZE);
+        max_size(policy.limit, taken + max_size(policy.whole_room, room() / 32)) / BLOCK_SIZE;
     policy.first_room = (double)room();
     policy.minor_pauses = policy.allocated = policy.freed = 0;
 }
@@ -160,7 +186,8 @@ void tnr_policy_learn(const collection_outcome *outcome)
         policy.full_pause = (double)outcome->pause;
         policy.survival = survival;
         judge_cycle(survival);
-        begin_cycle(short_of_blocks());
+        judge_compaction(outcome);
+        begin_cycle(short_of_blocks(outcome));
     } else {
         learn_from_minor(outcome, survival);
     }
@@ -189,17 +216,24 @@ void tnr_policy_open(const tnr_options *options)
 
 bool tnr_policy_wants_full(void)
 {
-    return policy.full_is_next || short_of_blocks();
+    return policy.full_is_next || tnr_spans_handed_out() < policy.budget.bytes / 2;
 }
 
 collection_plan tnr_policy_plan(bool full)
 {
     size_t heap = max_size(policy.limit, tnr_pool_taken() * BLOCK_SIZE);
     size_t limit = min_size(heap / COPY_SHARE, empty_room() + heap / COPY_SHARE / 2);
-    return (collection_plan){full, (policy.copying ? MOVE_YOUNG : 0) | MOVE_SPARSE, limit};
+    return (collection_plan){full,
+                             (policy.copying ? MOVE_YOUNG : 0U) |
+                                 (policy.compaction.cycles_left ? 0U : MOVE_SPARSE),
+                             limit};
 }
 
-bool tnr_policy_wants_compaction(void)
+bool tnr_policy_wants_compaction(bool thorough)
 {
-    return tnr_pool_taken() * BLOCK_SIZE > 2 * policy.limit && tnr_sparse_bytes() > policy.limit;
+    size_t taken = tnr_pool_taken() * BLOCK_SIZE;
+    if (thorough)
+        return tnr_sparse_bytes() > taken / 8;
+    return !policy.compaction.cycles_left && taken > 2 * policy.limit &&
+           tnr_sparse_bytes() > policy.limit;
 }

@@ -8,15 +8,11 @@
 
 typedef struct {
     bool full;
-    unsigned moves; /* of enum movement */
-    size_t copy_limit;
-} collection_plan;
-
-typedef struct {
-    bool full;
     uint64_t mutator_time, pause, sweep_time;
     size_t allocated; /* since the last collection */
     size_t unreached; /* handed to threads, and not used by them */
+    size_t compacted; /* the bytes that compaction was to free */
+    size_t blocks_before;
     sweep_result swept;
 } collection_outcome;
 
@@ -31,4 +27,4 @@ bool tnr_policy_wants_full(void);
 collection_plan tnr_policy_plan(bool full);
 
 /* After a full collection: whether the heap is so sparse that another should compact it at once. */
-bool tnr_policy_wants_compaction(void);
+bool tnr_policy_wants_compaction(bool thorough);

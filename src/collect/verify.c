@@ -101,10 +101,11 @@ static void check_object(verifier *v, const span *s, size_t index)
 {
     char *cell = cell_start(s, index);
     *v = (verifier){{check_slot}, s, cell, s->marks[index] & OLD, TNR_OK};
-    if (!layout_of(s->kind, cell))
-        v->status =
-            tnr_fail(TNR_CORRUPT, "bad header: the %s at %p has layout %zu of %zu", s->kind->name,
-                     (void *)cell, layout_number(s->kind, cell), s->kind->layout_count);
+    const layout *l = layout_of(s->kind, cell);
+    if (!l || l->head_words * WORD_SIZE > s->cell_size)
+        v->status = tnr_fail(TNR_CORRUPT, "bad header: the %s at %p names layout %zu, which %s",
+                             s->kind->name, (void *)cell, layout_number(s->kind, cell),
+                             l ? "is larger than the object" : "its kind does not have");
     else if (s->plan)
         tnr_visit_part(&v->visitor, s, cell, 0, s->cell_size / WORD_SIZE);
 }

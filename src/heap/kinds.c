@@ -145,7 +145,7 @@ static tnr_status publish(kind *k)
     }
     drop_lock(&lock);
     return number < MAX_KINDS ? TNR_OK
-                              : tnr_fail(TNR_INVALID, "kind %s: there are %d kinds already",
+                              : tnr_fail(TNR_INVALID, "kind %s: no kind can be numbered above %d",
                                          k->name, MAX_KINDS - 1);
 }
 
@@ -169,6 +169,11 @@ tnr_kind tnr_kind_define_struct(const char *name, size_t alignment, tnr_mobility
                                 size_t size, const tnr_field *fields, size_t field_count,
                                 size_t element_size, tnr_slot_type element_type)
 {
+    if (element_type != TNR_RAW && element_size != WORD_SIZE) {
+        tnr_fail(TNR_INVALID,
+                 "kind %s: a tail's element is not one word; describe it to tnr_kind_define", name);
+        return 0;
+    }
     tnr_field element = {0, element_size, element_type};
     return tnr_kind_define(&(tnr_kind_spec){
         .name = name,

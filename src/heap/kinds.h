@@ -9,6 +9,7 @@
 typedef struct {
     struct span *for_threads;
     struct span *for_copies; /* those that tracers began to fill, which keeps survivors together */
+    size_t half_empty;       /* spans, when the collector last counted */
 } bin;
 
 typedef struct kind {

@@ -5,10 +5,16 @@
 #include "platform/error.h"
 #include "platform/memory.h"
 
+enum {
+    HINTED_ROWS = 16,
+    COPY_RESERVE_SHARE = 64 /* of the limit, without which a full heap could not be compacted */
+};
+
 /* A bit for each block. */
 typedef struct {
     uintptr_t *words;
-    size_t lowest; /* no bit below this is set */
+    bool has_grown;            /* since the hints were made */
+    size_t hints[HINTED_ROWS]; /* no row of i + 1 members starts below hints[i] */
 } block_set;
 
 static struct {
@@ -16,11 +22,12 @@ static struct {
     block_set resident; /* free, and holding memory with old contents */
     size_t used;        /* blocks from here up have never been taken */
     size_t taken, limit, resident_count, resident_goal;
+    const char *limit_name;
 } pool;
 
 static size_t set_size(void)
 {
-    return (tnr_space.capacity >> BLOCK_SHIFT) / CHAR_BIT;
+    return divide_up(tnr_space.capacity >> BLOCK_SHIFT, WORD_BITS) * WORD_SIZE;
 }
 
 static bool contains(const block_set *set, size_t block)
@@ -31,7 +38,6 @@ static bool contains(const block_set *set, size_t block)
 static void flip(block_set *set, size_t block)
 {
     set->words[block / WORD_BITS] ^= (uintptr_t)1 << block % WORD_BITS;
-    set->lowest = min_size(set->lowest, block);
 }
 
 /* The first block in [from, end) that is, or is not, in the set; or `end`. */
@@ -49,8 +55,12 @@ static size_t find(const block_set *set, bool member, size_t from, size_t end)
 /* The first row of `count` members, or else the start of those that end the used blocks. */
 static size_t find_row(block_set *set, size_t count)
 {
-    size_t first = set->lowest = find(set, true, set->lowest, pool.used);
-    for (;;) {
+    if (set->has_grown)
+        *set = (block_set){.words = set->words};
+    size_t *hint = &set->hints[min_size(count, HINTED_ROWS) - 1];
+    for (size_t first = find(set, true, *hint, pool.used);;) {
+        if (count <= HINTED_ROWS)
+            *hint = first;
         size_t wanted = min_size(first + count, pool.used);
         size_t end = find(set, false, first, wanted);
         if (end == wanted)
@@ -79,9 +89,10 @@ static void release_surplus(void)
     }
 }
 
-size_t tnr_pool_take(size_t count, bool *zeroed)
+size_t tnr_pool_take(size_t count, bool for_copies, bool *zeroed)
 {
-    if (count > pool.limit - pool.taken)
+    if (pool.taken + count + (for_copies ? 0 : divide_up(pool.limit, COPY_RESERVE_SHARE)) >
+        pool.limit)
         return NO_BLOCK;
     size_t first = find_row(&pool.resident, count);
     if (first + count > pool.used)
@@ -112,6 +123,7 @@ void tnr_pool_give(size_t first, size_t count)
         flip(&pool.free, block);
         flip(&pool.resident, block);
     }
+    pool.free.has_grown = pool.resident.has_grown = true;
     pool.taken -= count;
     pool.resident_count += count;
 }
@@ -124,6 +136,11 @@ size_t tnr_pool_taken(void)
 size_t tnr_pool_limit(void)
 {
     return pool.limit;
+}
+
+const char *tnr_pool_limit_name(void)
+{
+    return pool.limit_name;
 }
 
 void tnr_pool_trim(size_t blocks)
@@ -139,6 +156,7 @@ tnr_status tnr_pool_open(size_t max_heap)
         return tnr_fail(TNR_NO_MEMORY, "no memory for the table of free blocks");
     pool.resident.words = pool.free.words + set_size() / WORD_SIZE;
     pool.limit = min_size(max_heap ? max_heap : SIZE_MAX, tnr_space.capacity) >> BLOCK_SHIFT;
+    pool.limit_name = max_heap ? "max_heap" : "its address space";
     pool.resident_goal = pool.limit;
     return TNR_OK;
 }

@@ -21,9 +21,19 @@ static size_t blocks_in(size_t bytes)
     return bytes >> BLOCK_SHIFT;
 }
 
+/* A power of two, for the barrier's mask. */
+static size_t card_count(size_t capacity)
+{
+    size_t count = CARDS_PER_BLOCK;
+    while (count < capacity / CARD_SIZE)
+        count *= 2;
+    return count;
+}
+
 static size_t tables_size(size_t capacity)
 {
-    return blocks_in(capacity) * (MARKS_PER_BLOCK + sizeof(span) + CARDS_PER_BLOCK + 1) + OVERREAD;
+    return blocks_in(capacity) * (MARKS_PER_BLOCK + sizeof(span) + 1) + card_count(capacity) +
+           OVERREAD;
 }
 
 static bool reserve(size_t capacity)
@@ -38,8 +48,8 @@ static bool reserve(size_t capacity)
     tnr_space = (heap_space){.base = base, .capacity = capacity, .marks = tables};
     tnr_space.blocks = (span *)(tables + blocks * MARKS_PER_BLOCK);
     tnr_space.cards = (uint8_t *)(tnr_space.blocks + blocks);
-    tnr_space.card_mask = blocks * CARDS_PER_BLOCK - 1;
-    tnr_space.dirty_blocks = tnr_space.cards + blocks * CARDS_PER_BLOCK;
+    tnr_space.card_mask = card_count(capacity) - 1;
+    tnr_space.dirty_blocks = tnr_space.cards + card_count(capacity);
     /* The barrier may read any card. Marks are committed as the heap grows. */
     if (tnr_memory_commit(tnr_space.blocks, tables_size(capacity) - blocks * MARKS_PER_BLOCK))
         return true;
@@ -50,15 +60,18 @@ static bool reserve(size_t capacity)
 tnr_status tnr_space_open(size_t max_heap)
 {
     uint64_t heap = max_heap ? max_heap : tnr_physical_memory();
+    size_t least = round_up(max_size(max_heap, MIN_CAPACITY), GROWTH_STEP);
     size_t share = tnr_address_space_share();
-    size_t capacity = MIN_CAPACITY; /* a power of two, for the card mask */
-    while (capacity / ADDRESS_SLACK < heap && capacity <= share / 2)
-        capacity *= 2;
-    for (; capacity >= MIN_CAPACITY; capacity /= 2)
+    size_t capacity = heap < share / ADDRESS_SLACK ? (size_t)heap * ADDRESS_SLACK : share;
+    for (;; capacity /= 2) {
+        capacity = max_size(capacity / GROWTH_STEP * GROWTH_STEP, least);
         if (reserve(capacity))
             return TNR_OK;
-    return tnr_fail(TNR_NO_MEMORY, "cannot reserve even %zu MB of address space for the heap",
-                    MIN_CAPACITY / MB);
+        if (capacity == least)
+            return tnr_fail(TNR_NO_MEMORY,
+                            "cannot reserve %zu MB of address space for the heap; see ulimit -v",
+                            least / MB);
+    }
 }
 
 void tnr_space_close(void)

@@ -69,7 +69,7 @@ static size_t take_blocks(size_t count, span_request request, bool *zeroed)
 {
     if (request == WITHIN_BUDGET && tnr_pool_taken() + count > heap.budget.blocks)
         return NO_BLOCK;
-    return tnr_pool_take(count, zeroed);
+    return tnr_pool_take(count, request == FOR_COPIES, zeroed);
 }
 
 static span *make_span(kind *k, size_t size_class, span_request request)
@@ -171,7 +171,8 @@ span *tnr_spans_take_in_use(void)
 
 void tnr_span_empty_bin(const span *s)
 {
-    s->kind->bins[s->size_class] = (bin){0};
+    bin *b = &s->kind->bins[s->size_class];
+    b->for_threads = b->for_copies = NULL;
 }
 
 void tnr_span_file(span *s)

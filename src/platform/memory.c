@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "platform/numbers.h"
@@ -41,7 +42,8 @@ void *tnr_memory_reserve(size_t size, size_t alignment)
         return NULL;
     size_t lead = round_up((uintptr_t)mapping, alignment) - (uintptr_t)mapping;
     tnr_memory_unmap(mapping, lead);
-    tnr_memory_unmap(mapping + lead + size, alignment - lead);
+    size_t used = lead + round_up(size, tnr_page_size());
+    tnr_memory_unmap(mapping + used, excess(size + alignment, used));
     return mapping + lead;
 }
 
@@ -80,8 +82,9 @@ bool tnr_memory_guard(void *start, size_t size)
     return madvise(start, size, ADVICE_GUARD_INSTALL) == 0 || mprotect(start, size, PROT_NONE) == 0;
 }
 
-bool tnr_memory_is_mapped(const void *address)
+bool tnr_memory_is_mapped(const char *low, const char *high)
 {
-    unsigned char resident;
-    return mincore((void *)((uintptr_t)address & -tnr_page_size()), 1, &resident) == 0;
+    uintptr_t start = (uintptr_t)low & -tnr_page_size();
+    /* Not libc's msync, which may act on a cancellation. */
+    return syscall(SYS_msync, start, (uintptr_t)high - start, MS_ASYNC) == 0;
 }

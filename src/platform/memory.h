@@ -29,4 +29,4 @@ void tnr_memory_populate(void *start, size_t size);
 /* Makes whole pages fault. */
 bool tnr_memory_guard(void *start, size_t size);
 
-bool tnr_memory_is_mapped(const void *address);
+bool tnr_memory_is_mapped(const char *low, const char *high);

@@ -32,10 +32,10 @@ int tnr_native_spawn(pthread_t *thread, size_t stack_size, void *(*function)(voi
     return error;
 }
 
-int tnr_native_stack(memory_range *stack)
+int tnr_native_stack(pthread_t thread, memory_range *stack)
 {
     pthread_attr_t attributes;
-    int error = pthread_getattr_np(pthread_self(), &attributes);
+    int error = pthread_getattr_np(thread, &attributes);
     if (error)
         return error;
     void *low;

@@ -13,8 +13,8 @@ size_t tnr_native_stack_size(size_t usable);
 int tnr_native_spawn(pthread_t *thread, size_t stack_size, void *(*function)(void *),
                      void *argument);
 
-/* The calling thread's stack. */
-int tnr_native_stack(memory_range *stack);
+/* A thread's stack, without its guard. */
+int tnr_native_stack(pthread_t thread, memory_range *stack);
 
 /* Lets these threads run wherever the process's first thread may, but for one processor. */
 void tnr_native_avoid_processor(const pthread_t *threads, size_t count, int processor);

@@ -8,17 +8,19 @@
 #include "roots/roots.h"
 
 enum {
-    CHUNK_SIZE = 4096 /* no page is smaller, so a mapping is aligned to it */
+    CHUNK_SIZE = 4096, /* no page is smaller, so a mapping is aligned to it */
+    CHUNK_SLOTS = (CHUNK_SIZE - 32) / (WORD_SIZE + 1)
 };
 
 typedef struct chunk {
     struct chunk *next, *next_recent;
     tnr_slot_type type;
-    atomic_bool recent; /* a slot has been set since the last collection */
-    word slots[];
+    atomic_bool recent;       /* a slot has been set since the last collection */
+    bool in_use[CHUNK_SLOTS]; /* guarded by the lock */
+    word slots[CHUNK_SLOTS];
 } chunk;
 
-#define CHUNK_SLOTS ((CHUNK_SIZE - sizeof(chunk)) / WORD_SIZE)
+_Static_assert(sizeof(chunk) <= CHUNK_SIZE, "a slot must find its chunk by masking");
 
 static struct {
     futex_lock lock;
@@ -32,10 +34,16 @@ static chunk *chunk_of(const word *slot)
     return (chunk *)((uintptr_t)slot & -(uintptr_t)CHUNK_SIZE);
 }
 
+static bool *use_flag(const word *slot)
+{
+    return &chunk_of(slot)->in_use[slot - chunk_of(slot)->slots];
+}
+
 static void push_free(word *slot, tnr_slot_type type)
 {
     *slot = (uintptr_t)handles.free[type];
     handles.free[type] = slot;
+    *use_flag(slot) = false;
 }
 
 static word *pop_free(tnr_slot_type type)
@@ -52,6 +60,7 @@ static word *pop_free(tnr_slot_type type)
     }
     word *slot = handles.free[type];
     handles.free[type] = (word *)*slot;
+    *use_flag(slot) = true;
     return slot;
 }
 
@@ -98,15 +107,21 @@ tnr_handle *tnr_handle_new_value(tnr_thread *self, tnr_value value)
     return make_handle(self, value, TNR_VALUE);
 }
 
-void tnr_handle_free(tnr_thread *self, tnr_handle *handle)
+tnr_status tnr_handle_free(tnr_thread *self, tnr_handle *handle)
 {
-    if (!handle || check_caller(self, "free a handle") != TNR_OK)
-        return;
+    tnr_status status = check_caller(self, "free a handle");
+    if (status != TNR_OK || !handle)
+        return status;
+    word *slot = (word *)handle;
     tnr_atomic_begin(self);
     take_lock(&handles.lock);
-    push_free((word *)handle, chunk_of((word *)handle)->type);
+    bool was_in_use = *use_flag(slot);
+    if (was_in_use)
+        push_free(slot, chunk_of(slot)->type);
     drop_lock(&handles.lock);
     tnr_atomic_end(self);
+    return was_in_use ? TNR_OK
+                      : tnr_fail(TNR_INVALID, "the handle %p is free already", (void *)slot);
 }
 
 void tnr_visit_handles(tnr_visitor *visitor, bool recent)

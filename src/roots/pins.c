@@ -33,22 +33,19 @@ static bool discount_pin(uintptr_t object)
 
 static tnr_status change_count(tnr_thread *self, const void *address, bool pin)
 {
-    const char *action = pin ? "pin" : "unpin";
-    tnr_status status = check_caller(self, action);
+    tnr_status status = check_caller(self, pin ? "pin" : "unpin");
     if (status != TNR_OK)
         return status;
     tnr_atomic_begin(self);
     uintptr_t object = (uintptr_t)tnr_object_start(address);
     take_lock(&lock);
-    bool changed = object && (pin ? count_pin(object) : discount_pin(object));
+    bool changed = !object || (pin ? count_pin(object) : discount_pin(object));
     drop_lock(&lock);
     tnr_atomic_end(self);
     if (changed)
         return TNR_OK;
-    if (object && pin)
-        return tnr_fail(TNR_NO_MEMORY, "no memory for the table of pins");
-    return tnr_fail(TNR_INVALID, "cannot %s %p: it is not %s", action, address,
-                    object ? "pinned" : "in the heap");
+    return pin ? tnr_fail(TNR_NO_MEMORY, "no memory for the table of pins")
+               : tnr_fail(TNR_INVALID, "cannot unpin %p: it is not pinned", address);
 }
 
 tnr_status tnr_pin(tnr_thread *self, const void *address)

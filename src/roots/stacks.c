@@ -4,6 +4,8 @@
 #include "platform/sanitizer.h"
 #include "roots/roots.h"
 
+#define LARGEST_FRAME (16 * MB)
+
 typedef struct {
     const thread *thread;
     word_function *function;
@@ -38,16 +40,40 @@ static UNSANITIZED void scan_range(const stack_scan *scan, memory_range range)
             scan_words(scan, frame);
 }
 
+/* Where to scan a thread's stack from, if `pointer` could be its stack pointer, or else null. One
+ * that has overflowed may be up to `slack` bytes past the end. The first thread's stack has no
+ * fixed end: it is whatever has been mapped. */
+static char *start_of_frames(const thread *t, char *pointer, size_t slack)
+{
+    if (pointer > t->stack.high)
+        return NULL;
+    if (!t->stack_grows) {
+        uintptr_t overflow = excess((uintptr_t)t->stack.low, (uintptr_t)pointer);
+        return overflow <= slack ? pointer + overflow : NULL;
+    }
+    if (tnr_memory_is_mapped(pointer, t->stack.high))
+        return pointer;
+    if (excess((uintptr_t)t->stack.low, (uintptr_t)pointer) > slack)
+        return NULL;
+    char *unmapped = pointer, *mapped = t->stack.high;
+    while (mapped - unmapped > 1) {
+        char *middle = unmapped + (mapped - unmapped) / 2;
+        *(tnr_memory_is_mapped(middle, t->stack.high) ? &mapped : &unmapped) = middle;
+    }
+    return mapped;
+}
+
 /* The frames on a signal stack include the context that the outermost handler interrupted, so the
  * lowest word there that points into the thread's stack is at or below its stack pointer. */
-static UNSANITIZED char *interrupted_stack_pointer(const thread *t, memory_range handlers)
+static UNSANITIZED char *interrupted_frames(const thread *t, memory_range handlers)
 {
     char *lowest = t->stack.high;
     for (const word *at = first_word(handlers); (const char *)(at + 1) <= handlers.high; at++) {
-        char *candidate = (char *)*at - CPU_RED_ZONE;
-        if (*at > CPU_RED_ZONE && candidate >= t->stack.low && candidate < lowest &&
-            tnr_memory_is_mapped(candidate))
-            lowest = candidate;
+        char *candidate = (char *)excess(*at, CPU_RED_ZONE);
+        char *start =
+            candidate && candidate < lowest ? start_of_frames(t, candidate, LARGEST_FRAME) : NULL;
+        if (start && start < lowest)
+            lowest = start;
     }
     return lowest;
 }
@@ -69,11 +95,12 @@ void tnr_scan_thread(const thread *t, word_function *function, void *data)
     if (contains(place->signal_stack, low)) {
         memory_range handlers = {low, place->signal_stack.high};
         scan_range(&scan, handlers);
-        low = interrupted_stack_pointer(t, handlers);
-    } else if (!contains(t->stack, low)) {
+        low = interrupted_frames(t, handlers);
+    } else if (!(t->stack_grows && !place->context && contains(t->stack, low)) &&
+               !(low = start_of_frames(t, low, tnr_page_size()))) {
         FATAL("thread %d is running at %p, outside its stack (%p to %p), so its roots cannot be "
               "found; an attached thread must not switch stacks",
-              t->id, (void *)low, (void *)t->stack.low, (void *)t->stack.high);
+              t->id, (void *)place->stack_pointer, (void *)t->stack.low, (void *)t->stack.high);
     }
     scan_range(&scan, (memory_range){low, t->stack.high});
 }

@@ -106,7 +106,11 @@ static bool parse_signal(const char *text, size_t *value)
             return true;
         }
     }
-    return parse_number(text, false, value);
+    bool real_time = strncasecmp(name, "RTMIN+", 6) == 0;
+    bool understood = parse_number(real_time ? name + 6 : text, false, value);
+    if (real_time && *value < NSIG)
+        *value += (size_t)SIGRTMIN;
+    return understood;
 }
 
 static tnr_status parse(const option *o, const char *text, void *member)

@@ -44,8 +44,9 @@ static tnr_status open_heap(const tnr_options *options)
 
 static tnr_status open_threads(const tnr_options *options, tnr_thread **self)
 {
-    tnr_status status = tnr_world_open(&(world_settings){
-        (int)options->stop_signal, options->stop_timeout_ms * MILLISECOND, tnr_work_assist});
+    tnr_status status = tnr_world_open(&(world_settings){(int)options->stop_signal,
+                                                         options->stop_timeout_ms * MILLISECOND,
+                                                         tnr_work_assist, tnr_collect_if_owed});
     if (status != TNR_OK)
         return status;
     status = tnr_threads_open(

@@ -12,6 +12,7 @@ void *tnr_call_blocking(tnr_thread *self, void *(*function)(void *), void *argum
     self->kind_count = 0;
     void *result = tnr_call_parked(thread_of(self), function, argument);
     self->kind_count = kind_count;
+    thread_of(self)->transfer = NULL;
     return result;
 }
 
@@ -27,6 +28,7 @@ void *tnr_call_unblocked(tnr_thread *self, tnr_thread_function *function, void *
     parking_place place = t->parking;
     tnr_unpark(t);
     void *result = function(self, argument);
+    t->transfer = result; /* the frames that it returns to are not scanned */
     self->kind_count = 0;
     tnr_park(t, &place);
     return result;

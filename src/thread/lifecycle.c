@@ -8,9 +8,17 @@
 #include <unistd.h>
 
 #include "platform/error.h"
+#include "platform/futex.h"
+#include "platform/memory.h"
 #include "platform/native_thread.h"
 #include "platform/sanitizer.h"
 #include "thread/world.h"
+
+enum {
+    GATE_SHUT,
+    GATE_OPEN,
+    GATE_TURNS_AWAY
+};
 
 /* Guarded by the world lock. */
 static struct {
@@ -112,12 +120,13 @@ tnr_status tnr_thread_attach(tnr_thread **self)
     }
     *self = NULL;
     memory_range stack;
-    int error = tnr_native_stack(&stack);
+    int error = tnr_native_stack(pthread_self(), &stack);
     if (error)
         return tnr_fail(TNR_NO_MEMORY, "cannot find this thread's stack: %s", strerror(error));
     tnr_status status = lock_and_enlist(OWNED_BY_ITSELF, NULL, &t);
     if (status != TNR_OK)
         return status;
+    t->stack_grows = !tnr_memory_is_mapped(stack.low, stack.high);
     enter(t, stack);
     if (pthread_setspecific(threads.exit_key, t) != 0) {
         lock_and_leave(t);
@@ -154,12 +163,37 @@ static NEVER_INLINE void run_function(thread *self)
 static UNSANITIZED void *run_spawned(void *record)
 {
     thread *self = record;
-    char *high = __builtin_frame_address(0);
-    enter(self, (memory_range){high - self->stack_size, high});
+    while (atomic_load(&self->gate) == GATE_SHUT)
+        tnr_futex_wait(&self->gate, GATE_SHUT, FOREVER);
+    if (atomic_load(&self->gate) == GATE_TURNS_AWAY)
+        return NULL;
+    enter(self, (memory_range){self->stack.low, __builtin_frame_address(0)});
     pthread_cleanup_push(lock_and_leave, self);
     run_function(self);
     pthread_cleanup_pop(true);
     return NULL;
+}
+
+static void *join_native(void *record)
+{
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    pthread_join(((thread *)record)->native, NULL);
+    pthread_setcancelstate(cancellation, NULL);
+    return NULL;
+}
+
+static int start_native(thread *self, thread *t, size_t stack_size)
+{
+    int error = tnr_native_spawn(&t->native, stack_size, run_spawned, t);
+    if (error)
+        return error;
+    error = tnr_native_stack(t->native, &t->stack);
+    atomic_store(&t->gate, error ? GATE_TURNS_AWAY : GATE_OPEN);
+    tnr_futex_wake(&t->gate, 1);
+    if (error)
+        tnr_call_parked(self, join_native, t);
+    return error;
 }
 
 tnr_status tnr_thread_spawn(tnr_thread *self, const tnr_thread_options *options,
@@ -176,10 +210,9 @@ tnr_status tnr_thread_spawn(tnr_thread *self, const tnr_thread_options *options,
     if (status != TNR_OK)
         return status;
     t->function = function;
-    t->stack_size = tnr_native_stack_size(options ? options->stack_size : 0);
-    int error = tnr_native_spawn(&t->native, t->stack_size, run_spawned, t);
+    size_t stack_size = tnr_native_stack_size(options ? options->stack_size : 0);
+    int error = start_native(thread_of(self), t, stack_size);
     if (error) {
-        size_t stack_size = t->stack_size;
         tnr_world_lock(thread_of(self));
         discharge(t);
         tnr_world_unlock();
@@ -209,12 +242,6 @@ static tnr_status take_over(tnr_thread *self, thread *t, thread_owner owner, con
     }
     tnr_world_unlock();
     return status;
-}
-
-static void *join_native(void *record)
-{
-    pthread_join(((thread *)record)->native, NULL);
-    return NULL;
 }
 
 tnr_status tnr_thread_join(tnr_thread *self, tnr_thread *joined, void **result)
@@ -263,7 +290,8 @@ tnr_status tnr_threads_close(thread *self)
     if (others || (self && self->function)) {
         tnr_world_unlock();
         return others ? tnr_fail(TNR_WRONG_STATE,
-                                 "cannot shut down: %zu other threads are attached or not joined",
+                                 "cannot shut down while other threads are attached or not joined: "
+                                 "there are %zu",
                                  others)
                       : tnr_fail(TNR_WRONG_STATE, "cannot shut down from a spawned thread");
     }
@@ -272,7 +300,13 @@ tnr_status tnr_threads_close(thread *self)
     while (threads.unused) {
         thread *t = threads.unused;
         threads.unused = t->next;
-        free(t);
+        if (t != self)
+            free(t);
+    }
+    /* The caller's record is kept, so that using it again is an error and not a crash. */
+    if (self) {
+        *self = (thread){.state = PARKED, .owner = UNUSED};
+        threads.unused = self;
     }
     pthread_key_delete(threads.exit_key);
     threads.open = false;

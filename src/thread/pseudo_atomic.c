@@ -9,13 +9,14 @@ void tnr_atomic_deliver(tnr_thread *self)
     if (is_atomic(t))
         return;
     int saved_errno = errno;
-    /* Each kind of work is taken by an exchange, so a handler that gets here too cannot repeat it.
-     */
+
     uint8_t reasons = __atomic_exchange_n(&self->interrupted, 0, __ATOMIC_SEQ_CST);
     tnr_honour_stop(t);
     uint64_t signals = atomic_exchange(&t->deferred_signals, 0);
     if (signals)
         tnr_signals_unblock(signals);
+    if (reasons & COLLECTION_OWED)
+        tnr_world_settings.collect(t);
     if (reasons & INTERRUPTED_BY_CLIENT && t->deferred_handler)
         t->deferred_handler(self, t->deferred_data);
     errno = saved_errno;

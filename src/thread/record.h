@@ -20,7 +20,8 @@ enum {
 /* Bits of tnr_thread.interrupted. */
 enum {
     INTERRUPTED_BY_RUNTIME = 1,
-    INTERRUPTED_BY_CLIENT = 2
+    INTERRUPTED_BY_CLIENT = 2,
+    COLLECTION_OWED = 4 /* it allocated past the budget inside a section */
 };
 
 /* Where a parked thread's roots are. */
@@ -43,8 +44,11 @@ typedef struct thread {
     _Atomic uint32_t state;
     parking_place parking; /* read by the collector only while PARKED */
     memory_range stack;
+    bool stack_grows;
     void *fake_stack;
     struct allocator *allocator; /* stays with the record when it is reused */
+
+    uint64_t spent_budget; /* the number of the one that made a collection owed */
 
     pid_t id;
     signal_stack signal_stack;
@@ -54,9 +58,9 @@ typedef struct thread {
 
     size_t attach_count;
     tnr_thread_function *function; /* null unless spawned */
-    void *transfer;                /* an ambiguous root: the argument, and later the result */
+    void *transfer;                /* an ambiguous root: an argument or result on its way */
     pthread_t native;
-    size_t stack_size;
+    _Atomic uint32_t gate; /* holds a new thread until its spawner has found its stack */
 
     /* Guarded by the world lock. */
     thread_owner owner;

@@ -18,7 +18,7 @@
  * one does nothing.
  *
  * Every change of state is sequentially consistent, which also orders the heap between threads and
- * the collector. tests/model/stop.pml is a model of this file.
+ * the collector. tests/model/stop.pml is a model of the handshake.
  */
 #include "thread/world.h"
 
@@ -45,10 +45,11 @@ static struct {
     _Atomic uint64_t resumed_at;
     atomic_bool crowded; /* more threads were running than there are processors */
 
-    world_settings settings;
     size_t processors;
     struct sigaction earlier_action;
 } world;
+
+world_settings tnr_world_settings;
 
 thread *tnr_world_threads(void)
 {
@@ -113,7 +114,10 @@ static void stop_at(thread *self, char *stack_pointer, ucontext_t *context)
 {
     stack_t alternate;
     sigaltstack(NULL, &alternate);
-    memory_range handlers = {alternate.ss_sp, (char *)alternate.ss_sp + alternate.ss_size};
+    /* One with SS_AUTODISARM is reported as missing while it is in use. */
+    memory_range handlers = self->signal_stack.range;
+    if (alternate.ss_size)
+        handlers = (memory_range){alternate.ss_sp, (char *)alternate.ss_sp + alternate.ss_size};
 
     /* This may have interrupted tnr_park between its two steps. */
     parking_place outer = self->parking;
@@ -123,7 +127,7 @@ static void stop_at(thread *self, char *stack_pointer, ucontext_t *context)
         tnr_futex_wake(&self->state, 1);
         /* A signal stack that the client has since installed may be too small to trace on. */
         if (!atomic_load(&world.crowded) && handlers.low == self->signal_stack.range.low)
-            world.settings.assist();
+            tnr_world_settings.assist();
         wait_and_unpark(self);
         finish_waiting();
     }
@@ -297,14 +301,14 @@ static thread *spin_for_stop(const thread *self, thread *t, uint64_t duration)
 static bool sleep_for_stop(thread *t)
 {
     for (uint64_t slept = 0; !is_parked(t);) {
-        if (slept >= world.settings.stop_timeout)
+        if (slept >= tnr_world_settings.stop_timeout)
             return false;
         uint64_t interval = FIRST_RESEND + slept / 2;
         uint64_t deadline = tnr_now() + interval;
         while (!is_parked(t) && tnr_now() < deadline)
             tnr_futex_wait(&t->state, STOP_REQUESTED, deadline);
         if (!is_parked(t))
-            tnr_signal_send(t->id, world.settings.stop_signal);
+            tnr_signal_send(t->id, tnr_world_settings.stop_signal);
         slept += interval;
     }
     return true;
@@ -316,7 +320,7 @@ static thread *await_stop(const thread *self)
     thread *first = spin_for_stop(self, world.threads, GRACE_BEFORE_SIGNAL);
     for (thread *t = first; t; t = t->next)
         if (t != self && !is_parked(t))
-            tnr_signal_send(t->id, world.settings.stop_signal);
+            tnr_signal_send(t->id, tnr_world_settings.stop_signal);
     for (thread *t = spin_for_stop(self, first, SPIN_BEFORE_SLEEP); t; t = t->next)
         if (t != self && !sleep_for_stop(t))
             return t;
@@ -366,20 +370,20 @@ tnr_status tnr_world_stop(thread *self, void (*work)(void *), void *argument)
     if (!late)
         return TNR_OK;
     return tnr_fail(TNR_STALLED, "thread %d did not stop within %llu ms: %s (signal %d)", late->id,
-                    (unsigned long long)(world.settings.stop_timeout / MILLISECOND),
+                    (unsigned long long)(tnr_world_settings.stop_timeout / MILLISECOND),
                     is_atomic(late) ? "it is in a pseudo-atomic section, which defers the stop"
                                     : "it may have blocked or replaced the stop signal",
-                    world.settings.stop_signal);
+                    tnr_world_settings.stop_signal);
 }
 
 void tnr_world_unblock_signal(void)
 {
-    tnr_signals_unblock(signal_bit(world.settings.stop_signal));
+    tnr_signals_unblock(signal_bit(tnr_world_settings.stop_signal));
 }
 
 tnr_status tnr_world_open(const world_settings *settings)
 {
-    world.settings = *settings;
+    tnr_world_settings = *settings;
     world.processors = tnr_processor_count();
     struct sigaction action = {.sa_sigaction = on_stop_signal,
                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
@@ -396,6 +400,6 @@ tnr_status tnr_world_open(const world_settings *settings)
 void tnr_world_close(void)
 {
     /* Ignoring a signal discards any that is pending, which the earlier handler must not get. */
-    sigaction(world.settings.stop_signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-    sigaction(world.settings.stop_signal, &world.earlier_action, NULL);
+    sigaction(tnr_world_settings.stop_signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    sigaction(tnr_world_settings.stop_signal, &world.earlier_action, NULL);
 }

@@ -7,7 +7,10 @@ typedef struct {
     int stop_signal;
     uint64_t stop_timeout; /* nanoseconds */
     void (*assist)(void);  /* what a stopped thread with a processor to itself does meanwhile */
+    void (*collect)(thread *self); /* runs a collection that a section could not */
 } world_settings;
+
+extern world_settings tnr_world_settings;
 
 /* Installs the stop signal's handler, and puts the earlier one back. */
 tnr_status tnr_world_open(const world_settings *settings);

@@ -4,6 +4,8 @@
  * looking at any flag. Its signal handler is a process that excludes it. The collector does not send
  * its signal twice here, so a lost stop or a lost wake-up is a deadlock.
  *
+ * The world lock is not modelled: there is one collector.
+ *
  * Each FAULT_ macro removes or misplaces one step, and must make the check fail.
  */
 #ifdef THOROUGH
@@ -93,9 +95,11 @@ inline honour_stop(me)
 inline check(me)
 {
     if
-    :: interrupted[me] ->
-        interrupted[me] = false;
-        if :: !is_atomic[me] -> honour_stop(me) :: else fi
+#ifdef FAULT_INNER_SECTION_CLEARS
+    :: interrupted[me] -> interrupted[me] = false; if :: !is_atomic[me] -> honour_stop(me) :: else fi
+#else
+    :: interrupted[me] && !is_atomic[me] -> interrupted[me] = false; honour_stop(me)
+#endif
     :: else
     fi
 }
@@ -109,6 +113,7 @@ proctype thread(byte me) provided (!handling[me])
         if
         :: is_atomic[me] = true;
             atomic { assert(!collecting); heap_is_torn[me] = true };
+            check(me); /* the end of a nested section */
             heap_is_torn[me] = false;
 #ifdef FAULT_CHECK_BEFORE_CLEAR
             if :: interrupted[me] -> is_atomic[me] = false; check(me) :: else -> is_atomic[me] = false fi
@@ -178,6 +183,7 @@ init
         /* The flag only saves a signal, so nothing may depend on it. */
         for (i : 0 .. THREADS - 1) { if :: interrupted[i] = true :: skip fi };
         for (i : 0 .. THREADS - 1) { if :: !(state[i] & PARKED) -> pending[i] = true :: else fi };
+        if :: skip :: round == 1 && !pending[0] && !pending[THREADS - 1] -> goto resume fi; /* given up, long after the signals */
         for (i : 0 .. THREADS - 1) {
             do
             :: state[i] & PARKED -> break
@@ -193,7 +199,7 @@ init
                 assert(parking[i] == (is_stopped[i] -> AT_STOP : AT_CALL))
             }
         };
-        collecting = false;
+resume: collecting = false;
         for (i : 0 .. THREADS - 1) { state[i] = state[i] & PARKED };
         epoch++;
         if :: sleepers -> asleep_on_epoch = 0 :: else fi
