@@ -24,6 +24,12 @@ target_compile_options(tenure_warnings INTERFACE
 if(TENURE_SANITIZE)
     add_compile_options(-fsanitize=${TENURE_SANITIZE} -fno-sanitize-recover=all)
     add_link_options(-fsanitize=${TENURE_SANITIZE})
+    # clang would link its malloc into each program, which could then not be interruptible.
+    if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
+        execute_process(COMMAND ${CMAKE_C_COMPILER} --print-runtime-dir
+            OUTPUT_VARIABLE sanitizer_folder OUTPUT_STRIP_TRAILING_WHITESPACE)
+        add_link_options(-shared-libsan LINKER:-rpath,${sanitizer_folder})
+    endif()
 endif()
 
 add_subdirectory(src)

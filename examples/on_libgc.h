@@ -27,7 +27,7 @@ typedef struct tnr_thread {
 #define tnr_start(options, self) (({ GC_INIT(); }), *(self) = NULL, TNR_OK)
 #define tnr_add_roots(...) TNR_OK
 #define tnr_error_message() "cannot start a thread"
-#define tnr_thread_join(self, thread, result) pthread_join((thread)->native, result)
+#define tnr_thread_join(self, thread, deadline, result) pthread_join((thread)->native, result)
 
 static inline void *run_thread(void *record)
 {

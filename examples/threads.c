@@ -96,7 +96,7 @@ int main(void)
     uint64_t checksum = 0;
     for (int i = 0; i < THREADS; i++) {
         void *least_keys;
-        check(tnr_thread_join(self, threads[i], &least_keys));
+        check(tnr_thread_join(self, threads[i], TNR_FOREVER, &least_keys));
         checksum += sum_keys(least_keys);
     }
     printf("%-6s  %d threads  %.2f s  checksum %016llx\n", COLLECTOR, THREADS, seconds() - start,

@@ -10,6 +10,8 @@ FLOORS = [
     {"heap", "thread"},
     {"roots"},
     {"collect"},
+    {"control"},
+    {"sync"},
     {"runtime"},
 ]
 FLOOR_OF = {folder: floor for floor, folders in enumerate(FLOORS) for folder in folders}

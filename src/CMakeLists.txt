@@ -13,6 +13,8 @@ target_compile_definitions(tenure_objects PRIVATE _GNU_SOURCE)
 # A signal handler and a stopped world must not enter the loader, for a thread-local or for a symbol.
 target_compile_options(tenure_objects PRIVATE
     -ftls-model=initial-exec -fno-plt -fno-semantic-interposition)
+# An entry point tells by its return address whether its caller is interruptible, so it is never inlined.
+target_compile_options(tenure_objects PRIVATE -fno-lto)
 target_link_libraries(tenure_objects PRIVATE tenure_warnings)
 
 add_library(tenure_static STATIC $<TARGET_OBJECTS:tenure_objects>)

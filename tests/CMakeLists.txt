@@ -1,3 +1,5 @@
+set(TENURE_TEST_TIMEOUT 400 CACHE STRING "Seconds after which a test program counts as hung")
+
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
@@ -16,7 +18,7 @@ foreach(source ${sources})
     target_link_libraries(${program} PRIVATE test_support)
     add_test(NAME ${name} COMMAND ${program})
     set_tests_properties(${name} PROPERTIES
-        TIMEOUT 300 ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=1)
+        TIMEOUT ${TENURE_TEST_TIMEOUT} ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=1)
 endforeach()
 target_link_options(test_tracing PRIVATE LINKER:--wrap=mmap)
 

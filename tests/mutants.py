@@ -17,6 +17,7 @@ class Mutant(NamedTuple):
 
 
 ATOMIC = "include/tenure/pseudo_atomic.h"
+BINDINGS = "include/tenure/bindings.h"
 WORLD = "src/thread/world.c"
 
 MUTANTS = [
@@ -55,7 +56,38 @@ MUTANTS = [
            "if (change_state(self, PARKED, RUNNING))\n            return;",
            "if (atomic_fetch_and(&self->state, STOP_REQUESTED))\n            return;"),
     Mutant("a deferred signal is dropped", "pseudo_atomic", "src/platform/signals.c",
-           "if (!queue(gettid(), info))", "if (false)"),
+           "if (!tnr_signal_repeat(info))", "if (false)"),
+    Mutant("locking is not atomic", "interrupt_stepping", "include/tenure/sync.h",
+           "tnr_sequence_begin(self);\n        tnr_held_lock *held = self->held_top;",
+           "tnr_held_lock *held = self->held_top;"),
+    Mutant("unlocking is not atomic", "interrupt_stepping", "include/tenure/sync.h",
+           "tnr_sequence_begin(self);\n        tnr_held_lock *held = self->held_top - 1;",
+           "tnr_held_lock *held = self->held_top - 1;"),
+    Mutant("binding is not atomic", "interrupt_stepping", BINDINGS, "tnr_sequence_begin(self);", ""),
+    Mutant("unbinding pops first", "interrupt_stepping", BINDINGS,
+           "*binding->entry = binding->shadowed;",
+           "self->binding_top = binding; TNR_SIGNAL_FENCE(); *binding->entry = binding->shadowed;"),
+    Mutant("a cleanup can be interrupted", "interrupt_stepping", "src/control/frames.c",
+           "    cleanup(self, argument);",
+           "self->interrupts_disabled--; cleanup(self, argument); self->interrupts_disabled++;"),
+    Mutant("the runtime can be interrupted", "interrupt_stepping", "src/sync/rwlock.c",
+           "tnr_add_held(task_of(self), lock, how);",
+           "step_out_of_runtime(thread_of(self)); tnr_add_held(task_of(self), lock, how);"
+           "enter_runtime(thread_of(self));"),
+    Mutant("libc can be interrupted", "interrupts", "src/control/interruptible.c",
+           "if (range_has(i, instruction))", "if (instruction)"),
+    Mutant("an interrupt's signal enters a blocking call", "interrupts", WORLD,
+           "    tnr_absorb_nudges(self);\n    void *result", "    void *result"),
+    Mutant("last interrupts are dropped", "interrupts", "src/control/lifecycle.c",
+           "tnr_run_last_interrupts(self);", ""),
+    Mutant("a woken thread forgets the others", "sync", "src/sync/mutex.c",
+           "mine |= CONTENDED;", ""),
+    Mutant("host signals are counted without atomics", "host_signals", "src/control/host_signals.c",
+           "r->waiting++;", "size_t seen = r->waiting; sched_yield(); r->waiting = seen + 1;"),
+    Mutant("fork leaves runs open", "host_signals", "src/runtime/fork.c",
+           "tnr_allocators_settle(true);\n    frozen", "frozen"),
+    Mutant("overflow is thrown out of malloc", "traps", "src/control/traps.c",
+           "wanted && tnr_is_interruptible(tnr_context_instruction(context))", "wanted"),
 ]
 
 
@@ -71,7 +103,8 @@ def is_caught(mutant: Mutant, tree: Path) -> bool:
     sanitize = "address" if "sanitizer" in mutant.file else ""
     build = tree / f"build-{sanitize}"
     path.write_text(original.replace(mutant.before, mutant.after, 1), encoding="utf-8")
-    if run("cmake", "-S", tree, "-B", build, "-DTENURE_TESTS=ON", f"-DTENURE_SANITIZE={sanitize}") \
+    options = ["-DTENURE_TESTS=ON", "-DTENURE_TEST_TIMEOUT=45", f"-DTENURE_SANITIZE={sanitize}"]
+    if run("cmake", "-S", tree, "-B", build, *options) \
             or run("cmake", "--build", build, "-j", "4", "--target", f"test_{mutant.test}"):
         sys.exit(f"{mutant.name}: does not build")
     path.write_text(original, encoding="utf-8")

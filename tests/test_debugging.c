@@ -1,9 +1,6 @@
 /* Stress mode and the verifier. */
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "support.h"
 
@@ -57,25 +54,18 @@ TEST(the_verifier_names_a_header_with_no_layout)
     *thing = 0;
 }
 
+static void collect_after_missing_barrier(void)
+{
+    start_with((tnr_options){.verify = true});
+    miss_barrier(main_thread);
+    collect(TNR_COLLECT_MINOR);
+}
+
 TEST(the_verify_option_aborts_with_the_fault)
 {
-    int ends[2];
-    assert_int_equal(pipe(ends), 0);
-    pid_t child = fork();
-    if (!child) {
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-        dup2(ends[1], STDERR_FILENO);
-        start_with((tnr_options){.verify = true});
-        miss_barrier(main_thread);
-        collect(TNR_COLLECT_MINOR);
-        _exit(0);
-    }
-    close(ends[1]);
-    char message[512] = "";
-    int status;
-    assert_true(read(ends[0], message, sizeof message - 1) > 0);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
+    char message[512];
+    assert_int_equal(run_in_child(collect_after_missing_barrier, message, sizeof message),
+                     -SIGABRT);
     assert_non_null(strstr(message, "tenure: before a collection: missed barrier"));
 }
 

@@ -10,7 +10,7 @@
 
 static atomic_bool ready, done;
 
-static void collect_during(tnr_thread_function *function, int collections)
+static void collect_during(tnr_function *function, int collections)
 {
     ready = done = false;
     tnr_thread *thread = spawn(function, NULL);

@@ -33,10 +33,11 @@ TEST(a_threads_argument_and_result_are_roots)
     for (int round = 0; round < 100; round++)
         collect(TNR_COLLECT_COMPACT);
     void *result;
-    assert_ok(tnr_thread_join(main_thread, extender, &result));
+    assert_ok(tnr_thread_join(main_thread, extender, TNR_FOREVER, &result));
     assert_true(is_list(result, 4));
-    assert_fails(tnr_thread_join(main_thread, extender, NULL), TNR_INVALID, "joined");
-    assert_fails(tnr_thread_join(main_thread, main_thread, NULL), TNR_INVALID, "itself");
+    assert_fails(tnr_thread_join(main_thread, extender, TNR_FOREVER, NULL), TNR_INVALID, "joined");
+    assert_fails(tnr_thread_join(main_thread, main_thread, TNR_FOREVER, NULL), TNR_DEADLOCK,
+                 "itself");
 }
 
 static void *use_stack(tnr_thread *self, void *bytes)
@@ -57,7 +58,7 @@ TEST(a_thread_can_use_all_of_the_stack_it_asked_for)
         void *result;
         assert_ok(tnr_thread_spawn(main_thread, &(tnr_thread_options){.stack_size = sizes[i]},
                                    use_stack, (void *)sizes[i], &thread));
-        assert_ok(tnr_thread_join(main_thread, thread, &result));
+        assert_ok(tnr_thread_join(main_thread, thread, TNR_FOREVER, &result));
         assert_int_equal((size_t)result, sizes[i]);
     }
     assert_fails(tnr_thread_spawn(main_thread, &(tnr_thread_options){.stack_size = SIZE_MAX},
@@ -126,7 +127,7 @@ TEST(shutdown_refuses_until_a_released_thread_has_ended)
 {
     tnr_thread *thread = spawn(wait_to_go, NULL);
     assert_ok(tnr_thread_release(main_thread, thread));
-    assert_fails(tnr_thread_join(main_thread, thread, NULL), TNR_INVALID, "released");
+    assert_fails(tnr_thread_join(main_thread, thread, TNR_FOREVER, NULL), TNR_INVALID, "released");
     assert_fails(tnr_shutdown(main_thread), TNR_WRONG_STATE, "there are 1");
     sem_post(&go);
     while (tnr_shutdown(main_thread) != TNR_OK)

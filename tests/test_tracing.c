@@ -7,7 +7,7 @@ enum {
     MANY = 50 * 1000 * 1000
 };
 
-static void on_smallest_stack(tnr_thread_function *function)
+static void on_smallest_stack(tnr_function *function)
 {
     tnr_thread *thread;
     assert_ok(tnr_thread_spawn(main_thread, &(tnr_thread_options){.stack_size = 4 * KB}, function,

@@ -25,8 +25,9 @@ typedef struct {
 /* Starts the runtime and attaches the calling thread. `options` may be null. */
 TNR_API tnr_status tnr_start(const tnr_options *options, tnr_thread **self);
 
-/* Frees the heap, kinds, roots and handles, and gives back the stop signal. The runtime can then be
- * started again. Fails if another thread is attached or has not been joined. Blocks. */
+/* Frees the heap, kinds, roots and handles, and gives back the signal handlers and helper threads.
+ * The runtime can then be started again. Fails if another thread is attached or has not been
+ * joined. Blocks. */
 TNR_API tnr_status tnr_shutdown(tnr_thread *self);
 
 TNR_END_DECLARATIONS

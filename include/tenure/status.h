@@ -13,7 +13,13 @@ typedef enum {
     TNR_NOT_ATTACHED, /* `self` is not the calling thread's record */
     TNR_NO_MEMORY,    /* the heap is full, or the system refused memory or a thread */
     TNR_STALLED,      /* a thread did not stop for a collection */
-    TNR_CORRUPT       /* the verifier found a fault in the heap */
+    TNR_CORRUPT,      /* the verifier found a fault in the heap */
+    TNR_TIMED_OUT,
+    TNR_DEADLOCK,   /* the thread would wait for itself */
+    TNR_NO_THREAD,  /* no thread has that id now */
+    TNR_TERMINATED, /* the joined thread was ended by tnr_terminate */
+    TNR_UNHANDLED,  /* every handler declined */
+    TNR_THROWN      /* the body was unwound; this is no failure, and sets no message */
 } tnr_status;
 
 /* The calling thread's latest failure, and a sentence that names its cause. A call that succeeds

@@ -156,10 +156,8 @@ static char *claim_in_section(cell_request *r)
 static NEVER_INLINE void *claim_with_checks(tnr_thread *self, tnr_kind number, size_t size,
                                             tnr_claim_mode mode)
 {
-    if (self && self == tnr_self())
-        tnr_sequence_end(self);
-    else if (self)
-        self->in_sequence = 0; /* undoes what the inline code did to another thread's record */
+    IN_RUNTIME;
+    end_inline_sequence(self);
     cell_request r = {0};
     if (check_caller(self, "allocate") != TNR_OK || understand(number, size, mode, &r) != TNR_OK)
         return NULL;

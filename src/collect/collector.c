@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "collect/lost_stores.h"
 #include "collect/policy.h"
 #include "collect/statistics.h"
 #include "collect/sweep.h"
@@ -52,6 +53,7 @@ static void collect_once(const collection_plan *plan, uint64_t started_at)
                                   .mutator_time = started_at - collector.resumed_at,
                                   .unreached = tnr_allocators_settle(true)};
     outcome.allocated = excess(tnr_spans_handed_out(), outcome.unreached);
+    tnr_recover_stores();
     verify_or_abort("before");
 
     outcome.compacted = tnr_condemn(plan);
@@ -94,6 +96,8 @@ static void collect_stopped(void *argument)
 static tnr_status collect(thread *self, collection c)
 {
     int saved_errno = errno;
+    cpu_float_state float_state = cpu_get_float_state();
+    cpu_set_float_state(CPU_DEFAULT_FLOAT_STATE);
     tnr_work_hire_helpers();
     c.requested_at = tnr_now();
     tnr_status status = tnr_world_stop(self, collect_stopped, &c);
@@ -101,6 +105,7 @@ static tnr_status collect(thread *self, collection c)
         tnr_count_pause(tnr_now() - c.requested_at);
     else
         tnr_count_stall(collector.log);
+    cpu_set_float_state(float_state);
     errno = saved_errno;
     return status;
 }
@@ -167,6 +172,7 @@ static tnr_status collect_as_asked(thread *self, void *argument)
 
 tnr_status tnr_collect(tnr_thread *self, tnr_collection which)
 {
+    IN_RUNTIME;
     tnr_status status = check_may_wait(self, "collect");
     if (status != TNR_OK)
         return status;

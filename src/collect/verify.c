@@ -6,6 +6,7 @@
 
 #include <tenure/collect.h>
 
+#include "collect/lost_stores.h"
 #include "collect/sweep.h"
 #include "heap/allocator.h"
 #include "heap/bytes.h"
@@ -112,6 +113,7 @@ static void check_object(verifier *v, const span *s, size_t index)
 
 tnr_status tnr_verify_stopped(void)
 {
+    tnr_recover_stores();
     tnr_allocators_settle(false);
     verifier v = {.visitor = {check_slot}};
     tnr_visit_ranges(&v.visitor, false);
@@ -138,6 +140,7 @@ static tnr_status stop_and_verify(thread *self, void *unused)
 
 tnr_status tnr_verify(tnr_thread *self)
 {
+    IN_RUNTIME;
     tnr_status status = check_may_wait(self, "verify the heap");
     return status != TNR_OK ? status : tnr_with_world_lock(thread_of(self), stop_and_verify, NULL);
 }

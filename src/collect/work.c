@@ -10,7 +10,7 @@
 #include "platform/native_thread.h"
 #include "thread/world.h"
 
-#define IDLE_LIMIT (200 * MICROSECOND) /* several times what sleeping and waking costs */
+#define IDLE_LIMIT (200 * TNR_MICROSECOND) /* several times what sleeping and waking costs */
 #define HELPER_STACK (256 * KB)
 #define KEPT_PILE (256 * KB) /* a larger one is freed after its trace */
 
@@ -212,7 +212,7 @@ static void *run_helper(void *unused)
         if (atomic_load(&team.dismissed))
             return unused;
         help(any_active);
-        tnr_futex_wait(&team.summons, summons, FOREVER);
+        tnr_futex_wait(&team.summons, summons, TNR_FOREVER);
     }
 }
 
@@ -259,6 +259,15 @@ void tnr_work_hire_helpers(void)
            !tnr_native_spawn(&team.helpers[team.helper_count], tnr_native_stack_size(HELPER_STACK),
                              run_helper, NULL))
         pthread_setname_np(team.helpers[team.helper_count++], "tenure tracer");
+}
+
+void tnr_work_forget_team(void)
+{
+    team = (__typeof__(team)){
+        .tracers = team.tracers, .tracer_count = team.tracer_count, .drain = team.drain};
+    for (size_t i = 1; i < team.tracer_count; i++)
+        atomic_store(&team.tracers[i].taken, false);
+    pile.lock = (futex_lock){0};
 }
 
 tnr_status tnr_work_open(size_t tracer_count, void (*drain)(tracer *))

@@ -43,6 +43,9 @@ void tnr_work_close(void);
 /* Starts the helper threads if that has not been done. The world must be running. */
 void tnr_work_hire_helpers(void);
 
+/* In the child of a fork: forgets the helpers, and the threads that were assisting. */
+void tnr_work_forget_team(void);
+
 /* What a stopped thread does: it traces for as long as there is work, or may soon be. */
 void tnr_work_assist(void);
 

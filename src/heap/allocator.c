@@ -38,6 +38,12 @@ void tnr_allocators_close(void)
     }
 }
 
+void tnr_allocator_abandon(allocator *a)
+{
+    a->runs = NULL;
+    a->kind_count = 0;
+}
+
 bool tnr_allocator_cover(allocator *a, tnr_kind number)
 {
     if (number < a->kind_count)

@@ -14,6 +14,9 @@ typedef struct allocator {
 allocator *tnr_allocator_new(void);
 void tnr_allocators_close(void);
 
+/* For one whose thread a fork left behind, perhaps in the middle of moving its table. */
+void tnr_allocator_abandon(allocator *a);
+
 /* Makes room for a kind's runs, which may move the table. */
 bool tnr_allocator_cover(allocator *a, tnr_kind number);
 

@@ -14,6 +14,12 @@ void tnr_cards_set(const char *low, const char *high, uint8_t state)
     }
 }
 
+void tnr_cards_dirty_all(void)
+{
+    tnr_cards_set(tnr_space.base, block_start(block_count()), DIRTY);
+    memset(tnr_space.dirty_blocks, DIRTY, block_count());
+}
+
 size_t tnr_next_dirty_block(size_t block)
 {
     return find_nonzero(tnr_space.dirty_blocks, block, block_count());

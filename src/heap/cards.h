@@ -34,6 +34,9 @@ static inline void remember_store(const void *slot)
 /* Sets the cards that lie wholly in a range. */
 void tnr_cards_set(const char *low, const char *high, uint8_t state);
 
+/* For when stores may have been missed. */
+void tnr_cards_dirty_all(void);
+
 /* The first dirty block from this one on, or block_count(). */
 size_t tnr_next_dirty_block(size_t block);
 

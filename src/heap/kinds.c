@@ -14,8 +14,7 @@ enum {
     MAX_ALIGNMENT = 4096
 };
 
-/* The lock is for definers only. A thread may be stopped holding it. */
-static futex_lock lock;
+futex_lock tnr_kinds_lock;
 static _Atomic uint32_t count; /* zero until the runtime starts */
 static bool nothing_moves;
 static kind *table[MAX_KINDS];
@@ -136,20 +135,20 @@ static void destroy(kind *k)
 
 static tnr_status publish(kind *k)
 {
-    take_lock(&lock);
+    take_lock(&tnr_kinds_lock);
     uint32_t number = atomic_load(&count);
     if (number < MAX_KINDS) {
         k->number = number;
         table[number] = k;
         atomic_store(&count, number + 1);
     }
-    drop_lock(&lock);
+    drop_lock(&tnr_kinds_lock);
     return number < MAX_KINDS ? TNR_OK
                               : tnr_fail(TNR_INVALID, "kind %s: no kind can be numbered above %d",
                                          k->name, MAX_KINDS - 1);
 }
 
-tnr_kind tnr_kind_define(const tnr_kind_spec *spec)
+tnr_kind tnr_kind_add(const tnr_kind_spec *spec)
 {
     kind *k = NULL;
     if (!atomic_load(&count))
@@ -165,34 +164,18 @@ tnr_kind tnr_kind_define(const tnr_kind_spec *spec)
     return 0;
 }
 
-tnr_kind tnr_kind_define_struct(const char *name, size_t alignment, tnr_mobility mobility,
-                                size_t size, const tnr_field *fields, size_t field_count,
-                                size_t element_size, tnr_slot_type element_type)
-{
-    if (element_type != TNR_RAW && element_size != WORD_SIZE) {
-        tnr_fail(TNR_INVALID,
-                 "kind %s: a tail's element is not one word; describe it to tnr_kind_define", name);
-        return 0;
-    }
-    tnr_field element = {0, element_size, element_type};
-    return tnr_kind_define(&(tnr_kind_spec){
-        .name = name,
-        .layout = {size, fields, field_count, element_size, &element, element_type != TNR_RAW},
-        .alignment = alignment,
-        .mobility = mobility,
-    });
-}
-
 tnr_status tnr_kinds_open(bool never_move)
 {
     static const char *const names[SLOT_TYPES] = {"TNR_BYTES", "TNR_POINTERS", "TNR_VALUES",
                                                   "TNR_WORDS"};
     nothing_moves = never_move;
     atomic_store(&count, TNR_BYTES);
-    for (tnr_slot_type type = TNR_RAW; type <= TNR_AMBIGUOUS; type++)
-        if (!tnr_kind_define_struct(names[type], 0, TNR_NEVER_MOVES, 0, NULL, 0,
-                                    type == TNR_RAW ? 1 : WORD_SIZE, type))
+    for (tnr_slot_type type = TNR_RAW; type <= TNR_AMBIGUOUS; type++) {
+        const tnr_field element = {0, type == TNR_RAW ? 1 : WORD_SIZE, type};
+        if (!tnr_kind_add(&(tnr_kind_spec){.name = names[type],
+                                           .layout = {0, NULL, 0, element.size, &element, 1}}))
             return tnr_error();
+    }
     return TNR_OK;
 }
 

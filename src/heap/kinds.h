@@ -4,6 +4,7 @@
 #include <tenure/alloc.h>
 
 #include "heap/layout.h"
+#include "platform/futex.h"
 
 /* Spans of one kind and size class that have free cells and no owner. */
 typedef struct {
@@ -34,6 +35,12 @@ typedef struct kind {
 /* Defines the built-in kinds. */
 tnr_status tnr_kinds_open(bool never_move);
 void tnr_kinds_close(void);
+
+/* tnr_kind_define, for a caller that no interrupt will split. */
+tnr_kind tnr_kind_add(const tnr_kind_spec *spec);
+
+/* For definers only. A thread may be stopped holding it. */
+extern futex_lock tnr_kinds_lock;
 
 /* One more than the highest kind. */
 uint32_t tnr_kind_count(void);

@@ -9,8 +9,9 @@ enum {
     MIN_FREE_SHARE = 16 /* a span with less than one part in this many free is not worth visiting */
 };
 
-static _Alignas(CACHE_LINE) struct {
-    futex_lock lock;
+_Alignas(CACHE_LINE) futex_lock tnr_heap_lock;
+
+static struct {
     span *in_use;
     size_t handed_out;
     allocation_budget budget;
@@ -18,10 +19,10 @@ static _Alignas(CACHE_LINE) struct {
 
 void tnr_spans_set_budget(allocation_budget budget)
 {
-    take_lock(&heap.lock);
+    take_lock(&tnr_heap_lock);
     heap.budget = budget;
     heap.handed_out = 0;
-    drop_lock(&heap.lock);
+    drop_lock(&tnr_heap_lock);
 }
 
 size_t tnr_spans_handed_out(void)
@@ -111,7 +112,7 @@ span *tnr_span_acquire(kind *k, size_t size_class, span_request request)
 {
     bin *b = &k->bins[size_class];
     span *s = NULL;
-    take_lock(&heap.lock);
+    take_lock(&tnr_heap_lock);
     if (!over_budget(request, 1)) {
         if (request == FOR_COPIES)
             s = pop(&b->for_copies);
@@ -129,32 +130,32 @@ span *tnr_span_acquire(kind *k, size_t size_class, span_request request)
         if (request != FOR_COPIES)
             heap.handed_out += s->free_count * s->cell_size;
     }
-    drop_lock(&heap.lock);
+    drop_lock(&tnr_heap_lock);
     return s;
 }
 
 char *tnr_large_reserve(size_t size, span_request request, bool *zeroed)
 {
     size_t blocks = divide_up(size, BLOCK_SIZE);
-    take_lock(&heap.lock);
+    take_lock(&tnr_heap_lock);
     size_t first = over_budget(request, 1) ? NO_BLOCK : take_blocks(blocks, request, zeroed);
     if (first != NO_BLOCK)
         heap.handed_out += blocks * BLOCK_SIZE;
-    drop_lock(&heap.lock);
+    drop_lock(&tnr_heap_lock);
     return first == NO_BLOCK ? NULL : block_start(first);
 }
 
 void tnr_large_publish(char *start, size_t size, kind *k)
 {
     span *s = &tnr_space.blocks[block_number((uintptr_t)start)];
+    take_lock(&tnr_heap_lock);
     describe(s, k, size, divide_up(size, BLOCK_SIZE));
     s->size_class = 0;
     s->frontier = 1;
     if (k->has_slots)
         tnr_cards_set(start, start + s->block_count * BLOCK_SIZE, DIRTY);
-    take_lock(&heap.lock);
     put_in_use(s, PAST_BUDGET);
-    drop_lock(&heap.lock);
+    drop_lock(&tnr_heap_lock);
 }
 
 span *tnr_spans_in_use(void)

@@ -11,6 +11,8 @@
 #include "heap/kinds.h"
 #include "heap/space.h"
 
+extern futex_lock tnr_heap_lock;
+
 /* Who asks for a span. */
 typedef enum {
     WITHIN_BUDGET, /* a thread, which will collect if it is refused */

@@ -1,10 +1,14 @@
 /* What differs between processors. Each has a folder with an arch.h, which defines:
  *   CPU_RED_ZONE         bytes below the stack pointer that a function may use
  *   CPU_MAX_RESERVATION  the most address space that the heap takes
+ *   CPU_BREAKPOINT_SIZE  how far the program counter has passed a breakpoint when it traps
+ *   cpu_float_state, cpu_get_float_state(), cpu_set_float_state(), cpu_set_float_controls()
  *   cpu_relax()          a pause in a spin loop
- * and a context.c for the functions below. */
+ * and sources for the functions below, and for the registers and modes of <tenure/traps.h>. */
 #pragma once
 
+#include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <ucontext.h>
 
@@ -26,3 +30,20 @@ char *tnr_context_stack_pointer(const ucontext_t *context);
 
 /* Where a signal's context keeps the general registers, and the vector registers. */
 void tnr_context_registers(ucontext_t *context, memory_range ranges[CONTEXT_RANGES]);
+
+char *tnr_context_instruction(const ucontext_t *context);
+
+typedef void signal_function(int signal, siginfo_t *info, void *context);
+
+/* Called from a handler on the signal stack. When that returns, the thread calls `function` on its
+ * own stack, as if it were a handler there, with copies of the siginfo and context. When that
+ * returns too, the thread resumes from the copy. Returns the copy. */
+ucontext_t *tnr_context_divert(const siginfo_t *info, ucontext_t *context,
+                               signal_function *function);
+
+/* The bytes of stack that this takes. */
+size_t tnr_context_diversion_size(ucontext_t *context);
+
+/* Has the context trap after its next instruction, or not. Returns whether it will: not if the
+ * processor cannot, or if that instruction might block the trap or pass it to another thread. */
+bool tnr_context_single_step(ucontext_t *context, bool step);

@@ -6,17 +6,16 @@
 #include <string.h>
 #include <unistd.h>
 
-static _Thread_local tnr_status last_status;
-static _Thread_local char last_message[MESSAGE_SIZE];
+_Thread_local error_state tnr_last_error;
 
 tnr_status tnr_error(void)
 {
-    return last_status;
+    return tnr_last_error.status;
 }
 
 const char *tnr_error_message(void)
 {
-    return last_status == TNR_OK ? "no error" : last_message;
+    return tnr_last_error.status == TNR_OK ? "no error" : tnr_last_error.message;
 }
 
 tnr_status tnr_fail(tnr_status status, const char *format, ...)
@@ -26,8 +25,8 @@ tnr_status tnr_fail(tnr_status status, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    memcpy(last_message, message, sizeof message);
-    last_status = status;
+    memcpy(tnr_last_error.message, message, sizeof message);
+    tnr_last_error.status = status;
     return status;
 }
 

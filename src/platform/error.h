@@ -11,6 +11,13 @@ enum {
 TNR_COLD __attribute__((format(printf, 2, 3))) tnr_status tnr_fail(tnr_status status,
                                                                    const char *format, ...);
 
+typedef struct {
+    tnr_status status;
+    char message[MESSAGE_SIZE];
+} error_state;
+
+extern _Thread_local error_state tnr_last_error;
+
 /* Writes a line to stderr without taking stdio's lock, which a stopped thread may hold. */
 __attribute__((format(printf, 1, 2))) void tnr_print_line(const char *format, ...);
 

@@ -16,9 +16,9 @@ enum {
 void tnr_futex_wait(_Atomic uint32_t *futex, uint32_t expected, uint64_t deadline)
 {
     int saved_errno = errno;
-    struct timespec until = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
+    struct timespec until = {(time_t)(deadline / TNR_SECOND), (long)(deadline % TNR_SECOND)};
     syscall(SYS_futex, futex, FUTEX_WAIT_BITSET_PRIVATE, expected,
-            deadline == FOREVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+            deadline == TNR_FOREVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
     errno = saved_errno;
 }
 
@@ -37,5 +37,5 @@ void tnr_lock_contended(futex_lock *lock)
             return;
     }
     while (atomic_exchange(&lock->state, LOCKED_WITH_WAITERS) != UNLOCKED)
-        tnr_futex_wait(&lock->state, LOCKED_WITH_WAITERS, FOREVER);
+        tnr_futex_wait(&lock->state, LOCKED_WITH_WAITERS, TNR_FOREVER);
 }

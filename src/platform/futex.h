@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define FOREVER UINT64_MAX
+#include <tenure/timeout.h>
 
 /* Sleeps while *futex == expected, at most until `deadline` on the clock of tnr_now. It may return
  * for no reason. */

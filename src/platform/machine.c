@@ -11,7 +11,13 @@ uint64_t tnr_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * TNR_SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t tnr_after(uint64_t duration)
+{
+    uint64_t deadline;
+    return __builtin_add_overflow(tnr_now(), duration, &deadline) ? TNR_FOREVER : deadline;
 }
 
 size_t tnr_processor_count(void)

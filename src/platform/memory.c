@@ -8,7 +8,8 @@
 #include "platform/numbers.h"
 
 enum {
-    ADVICE_GUARD_INSTALL = 102 /* Linux 6.13 */
+    ADVICE_GUARD_INSTALL = 102, /* Linux 6.13 */
+    ADVICE_GUARD_REMOVE = 103
 };
 
 size_t tnr_page_size(void)
@@ -80,6 +81,18 @@ bool tnr_memory_guard(void *start, size_t size)
 {
     /* A guard region, unlike a protected page, does not count against vm.max_map_count. */
     return madvise(start, size, ADVICE_GUARD_INSTALL) == 0 || mprotect(start, size, PROT_NONE) == 0;
+}
+
+void tnr_memory_unguard(void *start, size_t size)
+{
+    madvise(start, size, ADVICE_GUARD_REMOVE);
+    mprotect(start, size, PROT_READ | PROT_WRITE);
+}
+
+bool tnr_memory_grow_stack(void *address)
+{
+    /* A write by the kernel gives an error where one of ours would fault. */
+    return syscall(SYS_getcpu, address, NULL, NULL) == 0;
 }
 
 bool tnr_memory_is_mapped(const char *low, const char *high)

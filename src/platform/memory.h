@@ -28,5 +28,9 @@ void tnr_memory_populate(void *start, size_t size);
 
 /* Makes whole pages fault. */
 bool tnr_memory_guard(void *start, size_t size);
+void tnr_memory_unguard(void *start, size_t size);
+
+/* Has a stack that grows on demand grow down to an address. False if it cannot. */
+bool tnr_memory_grow_stack(void *address);
 
 bool tnr_memory_is_mapped(const char *low, const char *high);

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <sched.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "platform/memory.h"
@@ -10,7 +11,7 @@
 size_t tnr_native_stack_size(size_t usable)
 {
     /* libc keeps the thread's own data in the stack, and a collection may run on it. */
-    size_t overhead = (size_t)PTHREAD_STACK_MIN + 16 * KB;
+    size_t overhead = (size_t)PTHREAD_STACK_MIN + 16 * KB + STACK_RESERVE;
     if (usable)
         return round_up(min_size(usable, SIZE_MAX / 2) + overhead, tnr_page_size());
     pthread_attr_t attributes;
@@ -46,6 +47,11 @@ int tnr_native_stack(pthread_t thread, memory_range *stack)
     return 0;
 }
 
+bool tnr_native_stack_grows(memory_range stack)
+{
+    return !tnr_memory_is_mapped(stack.low, stack.high);
+}
+
 void tnr_native_avoid_processor(const pthread_t *threads, size_t count, int processor)
 {
     cpu_set_t allowed;
@@ -54,4 +60,22 @@ void tnr_native_avoid_processor(const pthread_t *threads, size_t count, int proc
     CPU_CLR((size_t)processor, &allowed);
     for (size_t i = 0; i < count; i++)
         pthread_setaffinity_np(threads[i], sizeof allowed, &allowed);
+}
+
+void tnr_copy_name(char *copy, size_t size, const char *name)
+{
+    memset(copy, 0, size);
+    if (!name)
+        return;
+    size_t length = strnlen(name, size - 1);
+    while (length && (name[length] & 0xc0) == 0x80)
+        length--;
+    memcpy(copy, name, length);
+}
+
+void tnr_native_set_name(const char *name)
+{
+    char shown[16];
+    tnr_copy_name(shown, sizeof shown, name);
+    pthread_setname_np(pthread_self(), shown);
 }

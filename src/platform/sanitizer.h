@@ -22,8 +22,8 @@ static inline void *current_fake_stack(void)
 }
 
 /* The live frame of that fake stack that `address` points into. */
-static inline bool find_fake_frame(void *fake_stack, void *address, memory_range *frame)
+static inline bool find_fake_frame(void *fake_stack, void *address, memory_range *locals)
 {
-    return __asan_addr_is_in_fake_stack(fake_stack, address, (void **)&frame->low,
-                                        (void **)&frame->high) != NULL;
+    return __asan_addr_is_in_fake_stack(fake_stack, address, (void **)&locals->low,
+                                        (void **)&locals->high) != NULL;
 }

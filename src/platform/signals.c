@@ -35,13 +35,18 @@ bool tnr_signal_is_ours(const siginfo_t *info)
     return info->si_code == SI_QUEUE && info->si_value.sival_ptr == &our_mark;
 }
 
+bool tnr_signal_repeat(const siginfo_t *info)
+{
+    return queue(gettid(), info);
+}
+
 bool tnr_signal_hold(const siginfo_t *info, ucontext_t *context)
 {
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, info->si_signo);
     pthread_sigmask(SIG_BLOCK, &one, NULL); /* the handler may have SA_NODEFER */
-    if (!queue(gettid(), info))
+    if (!tnr_signal_repeat(info))
         return false;
     sigaddset(&context->uc_sigmask, info->si_signo);
     return true;
@@ -81,16 +86,6 @@ void tnr_signals_block(sigset_t *saved)
 void tnr_signals_restore(const sigset_t *saved)
 {
     pthread_sigmask(SIG_SETMASK, saved, NULL);
-}
-
-void tnr_signal_forward(const struct sigaction *action, int signal, siginfo_t *info, void *context)
-{
-    if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
-        return;
-    if (action->sa_flags & SA_SIGINFO)
-        action->sa_sigaction(signal, info, context);
-    else
-        action->sa_handler(signal);
 }
 
 static size_t signal_stack_size(void)

@@ -12,7 +12,10 @@
 void tnr_signal_send(pid_t thread, int signal);
 bool tnr_signal_is_ours(const siginfo_t *info);
 
-/* Makes the signal pending again on this thread, and blocked, also after the handler returns. */
+/* Makes the signal pending again on this thread. */
+bool tnr_signal_repeat(const siginfo_t *info);
+
+/* The same, and blocked, also after the handler returns. */
 bool tnr_signal_hold(const siginfo_t *info, ucontext_t *context);
 
 /* Unblocks signal n for each bit n - 1. */
@@ -21,6 +24,18 @@ void tnr_signals_unblock(uint64_t signals);
 static inline uint64_t signal_bit(int signal)
 {
     return UINT64_C(1) << (signal - 1);
+}
+
+static inline bool is_on_signal_stack(const ucontext_t *context, const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size;
+}
+
+/* Whether the handler is on the signal stack, and the code that it interrupted is not. */
+static inline bool can_divert(const ucontext_t *context)
+{
+    return is_on_signal_stack(context, context) &&
+           !is_on_signal_stack(context, tnr_context_stack_pointer(context));
 }
 
 /* Whether the running instruction caused it. */
@@ -32,9 +47,6 @@ void tnr_signals_asynchronous(sigset_t *set);
 /* Blocks those, and restores the mask. Restoring runs the handler of any signal already sent. */
 void tnr_signals_block(sigset_t *saved);
 void tnr_signals_restore(const sigset_t *saved);
-
-/* Calls the handler that `action` describes, if it is a function. */
-void tnr_signal_forward(const struct sigaction *action, int signal, siginfo_t *info, void *context);
 
 typedef struct {
     memory_range range; /* the stack in use, whether ours or the thread's own */

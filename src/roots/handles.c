@@ -22,8 +22,9 @@ typedef struct chunk {
 
 _Static_assert(sizeof(chunk) <= CHUNK_SIZE, "a slot must find its chunk by masking");
 
+futex_lock tnr_handles_lock;
+
 static struct {
-    futex_lock lock;
     chunk *all;
     word *free[SLOT_TYPES];
     _Atomic(chunk *) recent;
@@ -86,9 +87,9 @@ static tnr_handle *make_handle(tnr_thread *self, tnr_value value, tnr_slot_type 
     if (check_caller(self, "make a handle") != TNR_OK)
         return NULL;
     tnr_atomic_begin(self);
-    take_lock(&handles.lock);
+    take_lock(&tnr_handles_lock);
     tnr_handle *handle = (tnr_handle *)pop_free(type);
-    drop_lock(&handles.lock);
+    drop_lock(&tnr_handles_lock);
     tnr_atomic_end(self);
     if (handle)
         tnr_handle_set_value(self, handle, value);
@@ -114,11 +115,11 @@ tnr_status tnr_handle_free(tnr_thread *self, tnr_handle *handle)
         return status;
     word *slot = (word *)handle;
     tnr_atomic_begin(self);
-    take_lock(&handles.lock);
+    take_lock(&tnr_handles_lock);
     bool was_in_use = *use_flag(slot);
     if (was_in_use)
         push_free(slot, chunk_of(slot)->type);
-    drop_lock(&handles.lock);
+    drop_lock(&tnr_handles_lock);
     tnr_atomic_end(self);
     return was_in_use ? TNR_OK
                       : tnr_fail(TNR_INVALID, "the handle %p is free already", (void *)slot);
@@ -130,6 +131,15 @@ void tnr_visit_handles(tnr_visitor *visitor, bool recent)
          c = recent ? c->next_recent : c->next)
         for (size_t i = 0; i < CHUNK_SLOTS; i++)
             visitor->visit(visitor, &c->slots[i], c->type);
+}
+
+void tnr_handles_distrust(void)
+{
+    atomic_store(&handles.recent, handles.all);
+    for (chunk *c = handles.all; c; c = c->next) {
+        atomic_store(&c->recent, true);
+        c->next_recent = c->next;
+    }
 }
 
 void tnr_age_handles(void)

@@ -7,7 +7,7 @@
 #include "roots/address_map.h"
 #include "roots/roots.h"
 
-static futex_lock lock;
+futex_lock tnr_pins_lock;
 static address_map recent_pins, aged_pins;
 
 static bool count_pin(uintptr_t object)
@@ -38,9 +38,9 @@ static tnr_status change_count(tnr_thread *self, const void *address, bool pin)
         return status;
     tnr_atomic_begin(self);
     uintptr_t object = (uintptr_t)tnr_object_start(address);
-    take_lock(&lock);
+    take_lock(&tnr_pins_lock);
     bool changed = !object || (pin ? count_pin(object) : discount_pin(object));
-    drop_lock(&lock);
+    drop_lock(&tnr_pins_lock);
     tnr_atomic_end(self);
     if (changed)
         return TNR_OK;

@@ -6,7 +6,9 @@
 #include "roots/address_map.h"
 #include "roots/roots.h"
 
-static futex_lock lock;
+void (*tnr_visit_upper_roots)(tnr_visitor *visitor, bool ambiguous);
+
+futex_lock tnr_ranges_lock;
 static address_map ranges;   /* from a start to a size in bytes, plus the type in its low bits */
 static address_map scanners; /* from data to a function */
 
@@ -18,12 +20,12 @@ static tnr_status add(tnr_thread *self, address_map *map, void *key, uintptr_t v
     if (span_at((uintptr_t)key))
         return tnr_fail(TNR_INVALID, "cannot add roots at %p, which is in the heap", key);
     tnr_atomic_begin(self);
-    take_lock(&lock);
+    take_lock(&tnr_ranges_lock);
     address_entry *entry = tnr_map_insert(map, (uintptr_t)key);
     bool known = entry && entry->value;
     if (entry && !known)
         entry->value = value;
-    drop_lock(&lock);
+    drop_lock(&tnr_ranges_lock);
     tnr_atomic_end(self);
     if (!entry)
         return tnr_fail(TNR_NO_MEMORY, "no memory for the table of roots");
@@ -36,11 +38,11 @@ static tnr_status withdraw(tnr_thread *self, address_map *map, void *key)
     if (status != TNR_OK)
         return status;
     tnr_atomic_begin(self);
-    take_lock(&lock);
+    take_lock(&tnr_ranges_lock);
     address_entry *entry = tnr_map_find(map, (uintptr_t)key);
     if (entry)
         tnr_map_remove(map, entry);
-    drop_lock(&lock);
+    drop_lock(&tnr_ranges_lock);
     tnr_atomic_end(self);
     return entry ? TNR_OK : tnr_fail(TNR_INVALID, "no roots were added at %p", key);
 }
@@ -75,6 +77,7 @@ tnr_status tnr_remove_root_scanner(tnr_thread *self, void *data)
 
 void tnr_visit_ranges(tnr_visitor *visitor, bool ambiguous)
 {
+    tnr_visit_upper_roots(visitor, ambiguous);
     FOR_EACH_ENTRY (range, &ranges) {
         tnr_slot_type type = (tnr_slot_type)(range->value % WORD_SIZE);
         if ((type == TNR_AMBIGUOUS) == ambiguous)

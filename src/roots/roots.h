@@ -9,6 +9,11 @@
 #include "heap/slots.h"
 #include "thread/record.h"
 
+extern futex_lock tnr_ranges_lock, tnr_handles_lock, tnr_pins_lock;
+
+/* Visits the roots of one sort that the floors above keep. tnr_visit_ranges calls it. */
+extern void (*tnr_visit_upper_roots)(tnr_visitor *visitor, bool ambiguous);
+
 /* Calls a function on each word of a thread's registers and stacks. */
 typedef void word_function(void *data, uintptr_t value);
 void tnr_scan_thread(const thread *t, word_function *function, void *data);
@@ -21,6 +26,8 @@ void tnr_ranges_close(void);
  * to old objects, which a minor collection neither frees nor moves. */
 void tnr_visit_handles(tnr_visitor *visitor, bool recent);
 void tnr_age_handles(void);
+/* Makes all recent. */
+void tnr_handles_distrust(void);
 void tnr_handles_close(void);
 
 /* Pins are visited as ambiguous slots. */

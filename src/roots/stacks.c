@@ -102,5 +102,5 @@ void tnr_scan_thread(const thread *t, word_function *function, void *data)
               "found; an attached thread must not switch stacks",
               t->id, (void *)place->stack_pointer, (void *)t->stack.low, (void *)t->stack.high);
     }
-    scan_range(&scan, (memory_range){low, t->stack.high});
+    scan_range(&scan, (memory_range){low < t->guard_end ? t->guard_end : low, t->stack.high});
 }

@@ -3,13 +3,21 @@
 
 #include "collect/collector.h"
 #include "collect/work.h"
+#include "control/bindings.h"
+#include "control/delivery.h"
+#include "control/host_signals.h"
+#include "control/interruptible.h"
+#include "control/lifecycle.h"
+#include "control/timers.h"
+#include "control/traps.h"
 #include "heap/pool.h"
 #include "heap/tagging.h"
 #include "platform/error.h"
 #include "platform/machine.h"
 #include "roots/roots.h"
+#include "runtime/fork.h"
 #include "runtime/options.h"
-#include "thread/lifecycle.h"
+#include "sync/locks.h"
 #include "thread/world.h"
 
 static atomic_bool started;
@@ -17,6 +25,8 @@ static atomic_bool started;
 /* Each of these may be called on a part that was never opened. */
 static void close_heap(void)
 {
+    tnr_threads_free();
+    tnr_bindings_close();
     tnr_collector_close();
     tnr_pins_close();
     tnr_handles_close();
@@ -39,14 +49,21 @@ static tnr_status open_heap(const tnr_options *options)
         status = tnr_kinds_open(options->never_move);
     if (status == TNR_OK)
         status = tnr_collector_open(options);
+    if (status == TNR_OK)
+        status = tnr_bindings_open();
     return status;
 }
 
 static tnr_status open_threads(const tnr_options *options, tnr_thread **self)
 {
-    tnr_status status = tnr_world_open(&(world_settings){(int)options->stop_signal,
-                                                         options->stop_timeout_ms * MILLISECOND,
-                                                         tnr_work_assist, tnr_collect_if_owed});
+    tnr_thread_hooks = (thread_hooks){tnr_work_assist, tnr_collect_if_owed, tnr_interrupt_return,
+                                      tnr_interrupt_context};
+    tnr_visit_upper_roots = tnr_visit_tasks;
+    tnr_locks_open();
+    tnr_status status = tnr_watch_forks();
+    if (status == TNR_OK)
+        status = tnr_world_open(&(world_settings){(int)options->stop_signal,
+                                                  options->stop_timeout_ms * TNR_MILLISECOND});
     if (status != TNR_OK)
         return status;
     status = tnr_threads_open(
@@ -78,11 +95,16 @@ tnr_status tnr_start(const tnr_options *given, tnr_thread **self)
 
 tnr_status tnr_shutdown(tnr_thread *self)
 {
+    IN_RUNTIME;
     tnr_status status = check_may_wait(self, "shut down");
     if (status == TNR_OK)
-        status = tnr_threads_close(thread_of(self));
+        status = tnr_threads_close(task_of(self));
     if (status != TNR_OK)
         return status;
+    tnr_host_signals_close();
+    tnr_timers_close();
+    tnr_traps_close();
+    tnr_interruptible_close();
     tnr_world_close();
     close_heap();
     atomic_store(&started, false);

@@ -3,6 +3,7 @@
 
 void *tnr_call_blocking(tnr_thread *self, void *(*function)(void *), void *argument)
 {
+    IN_RUNTIME;
     if (self && self == tnr_self() && is_parked(thread_of(self)))
         return function(argument);
     if (check_may_wait(self, "make a blocking call") != TNR_OK)
@@ -16,7 +17,7 @@ void *tnr_call_blocking(tnr_thread *self, void *(*function)(void *), void *argum
     return result;
 }
 
-void *tnr_call_unblocked(tnr_thread *self, tnr_thread_function *function, void *argument)
+void *tnr_call_unblocked(tnr_thread *self, tnr_function *function, void *argument)
 {
     if (!self || self != tnr_self()) {
         tnr_refuse_caller(self, "leave a blocking call");
@@ -31,5 +32,6 @@ void *tnr_call_unblocked(tnr_thread *self, tnr_thread_function *function, void *
     t->transfer = result; /* the frames that it returns to are not scanned */
     self->kind_count = 0;
     tnr_park(t, &place);
+    tnr_absorb_nudges(t);
     return result;
 }

@@ -8,6 +8,7 @@ void tnr_atomic_deliver(tnr_thread *self)
     thread *t = thread_of(self);
     if (is_atomic(t))
         return;
+    IN_RUNTIME;
     int saved_errno = errno;
 
     uint8_t reasons = __atomic_exchange_n(&self->interrupted, 0, __ATOMIC_SEQ_CST);
@@ -16,7 +17,7 @@ void tnr_atomic_deliver(tnr_thread *self)
     if (signals)
         tnr_signals_unblock(signals);
     if (reasons & COLLECTION_OWED)
-        tnr_world_settings.collect(t);
+        tnr_thread_hooks.collect(t);
     if (reasons & INTERRUPTED_BY_CLIENT && t->deferred_handler)
         t->deferred_handler(self, t->deferred_data);
     errno = saved_errno;

@@ -4,6 +4,8 @@
 
 _Thread_local thread *tnr_current_thread;
 
+thread_hooks tnr_thread_hooks;
+
 tnr_thread *tnr_self(void)
 {
     return (tnr_thread *)tnr_current_thread;

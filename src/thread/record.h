@@ -1,7 +1,6 @@
 /* The whole thread record, and the checks that every entry point makes on it. */
 #pragma once
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include <tenure/pseudo_atomic.h>
@@ -31,13 +30,6 @@ typedef struct {
     memory_range signal_stack; /* where the stack pointer is, if a handler was running */
 } parking_place;
 
-typedef enum {
-    OWNED_BY_ITSELF, /* attached, or spawned and released: the record goes when the thread does */
-    JOINABLE,
-    BEING_JOINED,
-    UNUSED
-} thread_owner;
-
 typedef struct thread {
     _Alignas(CACHE_LINE) tnr_thread public;
 
@@ -56,16 +48,14 @@ typedef struct thread {
     void (*deferred_handler)(tnr_thread *, void *);
     void *deferred_data;
 
-    size_t attach_count;
-    tnr_thread_function *function; /* null unless spawned */
-    void *transfer;                /* an ambiguous root: an argument or result on its way */
-    pthread_t native;
-    _Atomic uint32_t gate; /* holds a new thread until its spawner has found its stack */
+    void *transfer;  /* an ambiguous root: an argument or result on its way */
+    char *guard_end; /* the stack below this cannot be read; null if all can */
 
-    /* Guarded by the world lock. */
-    thread_owner owner;
-    bool finished;
-    struct thread *next, *previous;
+    _Atomic uint32_t wakeup;  /* see sleep.c */
+    _Atomic uint32_t nudging; /* threads that may be about to signal it */
+    atomic_bool nudged;
+
+    struct thread *next, *previous; /* guarded by the world lock */
 } thread;
 
 extern _Thread_local thread *tnr_current_thread;
@@ -90,6 +80,64 @@ static inline void set_interrupted(thread *t, uint8_t reason)
     __atomic_fetch_or(&t->public.interrupted, reason, __ATOMIC_SEQ_CST);
 }
 
+/* What the floors above do for this one. */
+typedef struct {
+    void (*assist)(void); /* what a stopped thread with a processor to itself does meanwhile */
+    void (*collect)(thread *self); /* runs a collection that a section could not */
+    /* These deliver interrupts if they may: on return to `caller`, and where a signal landed. */
+    void (*interrupt_return)(thread *self, const void *caller);
+    void (*interrupt_context)(thread *self, siginfo_t *info, ucontext_t *context);
+} thread_hooks;
+
+extern thread_hooks tnr_thread_hooks;
+
+static inline uint32_t pending_interrupts(const thread *t)
+{
+    return __atomic_load_n(&t->public.pending_interrupts, __ATOMIC_SEQ_CST);
+}
+
+/* The runtime's code counts as foreign, so no interrupt splits it, even where it is linked into an
+ * interruptible module. */
+static inline void enter_runtime(thread *self)
+{
+    self->public.foreign_depth++;
+    TNR_SIGNAL_FENCE();
+}
+
+static inline void step_out_of_runtime(thread *self)
+{
+    TNR_SIGNAL_FENCE();
+    self->public.foreign_depth--;
+    TNR_SIGNAL_FENCE();
+}
+
+typedef struct {
+    thread *self; /* null if it is not attached */
+    const void *caller;
+} runtime_visit;
+
+static inline runtime_visit begin_visit(const void *caller)
+{
+    if (tnr_current_thread)
+        enter_runtime(tnr_current_thread);
+    return (runtime_visit){tnr_current_thread, caller};
+}
+
+static inline void end_visit(const runtime_visit *visit)
+{
+    if (!visit->self || visit->self != tnr_current_thread)
+        return;
+    step_out_of_runtime(visit->self);
+    if (pending_interrupts(visit->self))
+        tnr_thread_hooks.interrupt_return(visit->self, visit->caller);
+}
+
+/* The first line of an entry point that must not be split. What waited is delivered as it returns.
+ */
+#define IN_RUNTIME                                                          \
+    __attribute__((cleanup(end_visit), unused)) const runtime_visit visit = \
+        begin_visit(__builtin_return_address(0))
+
 TNR_COLD tnr_status tnr_refuse_caller(const tnr_thread *self, const char *action);
 
 /* Whether `self` is the calling thread, outside any blocking call. `action` follows "cannot". */
@@ -106,4 +154,14 @@ static inline tnr_status check_may_wait(tnr_thread *self, const char *action)
     tnr_status status = check_caller(self, action);
     return status == TNR_OK && is_atomic(thread_of(self)) ? tnr_refuse_caller(self, action)
                                                           : status;
+}
+
+/* For a slow path that inline code called inside a sequence, perhaps on a record that is not the
+ * caller's. */
+static inline void end_inline_sequence(tnr_thread *self)
+{
+    if (self && thread_of(self) == tnr_current_thread)
+        tnr_sequence_end(self);
+    else if (self)
+        self->in_sequence = 0;
 }

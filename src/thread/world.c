@@ -23,16 +23,18 @@
 #include "thread/world.h"
 
 #include <errno.h>
+#include <sched.h>
 
 #include "platform/error.h"
 #include "platform/futex.h"
+#include "platform/handlers.h"
 #include "platform/machine.h"
 #include "platform/sanitizer.h"
 
-#define GRACE_BEFORE_SIGNAL (4 * MICROSECOND) /* about half of what a signal takes */
-#define SPIN_BEFORE_SLEEP (50 * MICROSECOND)  /* about what waking a processor takes */
-#define FIRST_RESEND (10 * MILLISECOND)
-#define TURN_FOR_WAITERS MILLISECOND
+#define GRACE_BEFORE_SIGNAL (4 * TNR_MICROSECOND) /* about half of what a signal takes */
+#define SPIN_BEFORE_SLEEP (50 * TNR_MICROSECOND)  /* about what waking a processor takes */
+#define FIRST_RESEND (10 * TNR_MILLISECOND)
+#define TURN_FOR_WAITERS TNR_MILLISECOND
 
 static struct {
     futex_lock lock;
@@ -46,10 +48,8 @@ static struct {
     atomic_bool crowded; /* more threads were running than there are processors */
 
     size_t processors;
-    struct sigaction earlier_action;
+    world_settings settings;
 } world;
-
-world_settings tnr_world_settings;
 
 thread *tnr_world_threads(void)
 {
@@ -95,7 +95,7 @@ static void wait_and_unpark(thread *self)
         if (change_state(self, PARKED, RUNNING))
             return;
         atomic_fetch_add(&world.sleepers, 1);
-        tnr_futex_wait(&world.epoch, epoch, FOREVER);
+        tnr_futex_wait(&world.epoch, epoch, TNR_FOREVER);
         atomic_fetch_sub(&world.sleepers, 1);
     }
 }
@@ -127,7 +127,7 @@ static void stop_at(thread *self, char *stack_pointer, ucontext_t *context)
         tnr_futex_wake(&self->state, 1);
         /* A signal stack that the client has since installed may be too small to trace on. */
         if (!atomic_load(&world.crowded) && handlers.low == self->signal_stack.range.low)
-            tnr_world_settings.assist();
+            tnr_thread_hooks.assist();
         wait_and_unpark(self);
         finish_waiting();
     }
@@ -136,6 +136,7 @@ static void stop_at(thread *self, char *stack_pointer, ucontext_t *context)
 
 static void on_stop_signal(int signal, siginfo_t *info, void *context)
 {
+    (void)signal;
     int saved_errno = errno;
     thread *self = tnr_current_thread;
     /* Whoever sent it, since ours may have been merged with it. */
@@ -145,9 +146,11 @@ static void on_stop_signal(int signal, siginfo_t *info, void *context)
         else
             stop_at(self, tnr_context_stack_pointer(context) - CPU_RED_ZONE, context);
     }
-    if (!tnr_signal_is_ours(info))
-        tnr_signal_forward(&world.earlier_action, signal, info, context);
     errno = saved_errno;
+    if (!tnr_signal_is_ours(info))
+        tnr_handler_forward(info, context, true);
+    else if (self && pending_interrupts(self))
+        tnr_thread_hooks.interrupt_context(self, info, context);
 }
 
 typedef void *frame_function(thread *self, char *stack_pointer, void *argument);
@@ -204,6 +207,7 @@ static void *park_in_frame(thread *self, char *stack_pointer, void *argument)
 {
     const parked_call *call = argument;
     tnr_park(self, &(parking_place){.stack_pointer = stack_pointer});
+    tnr_absorb_nudges(self);
     void *result = call->function(call->argument);
     tnr_unpark(self);
     return result;
@@ -301,14 +305,14 @@ static thread *spin_for_stop(const thread *self, thread *t, uint64_t duration)
 static bool sleep_for_stop(thread *t)
 {
     for (uint64_t slept = 0; !is_parked(t);) {
-        if (slept >= tnr_world_settings.stop_timeout)
+        if (slept >= world.settings.stop_timeout)
             return false;
         uint64_t interval = FIRST_RESEND + slept / 2;
         uint64_t deadline = tnr_now() + interval;
         while (!is_parked(t) && tnr_now() < deadline)
             tnr_futex_wait(&t->state, STOP_REQUESTED, deadline);
         if (!is_parked(t))
-            tnr_signal_send(t->id, tnr_world_settings.stop_signal);
+            tnr_signal_send(t->id, world.settings.stop_signal);
         slept += interval;
     }
     return true;
@@ -320,7 +324,7 @@ static thread *await_stop(const thread *self)
     thread *first = spin_for_stop(self, world.threads, GRACE_BEFORE_SIGNAL);
     for (thread *t = first; t; t = t->next)
         if (t != self && !is_parked(t))
-            tnr_signal_send(t->id, tnr_world_settings.stop_signal);
+            tnr_signal_send(t->id, world.settings.stop_signal);
     for (thread *t = spin_for_stop(self, first, SPIN_BEFORE_SLEEP); t; t = t->next)
         if (t != self && !sleep_for_stop(t))
             return t;
@@ -347,7 +351,8 @@ static void *lock_in_frame(thread *self, char *stack_pointer, void *argument)
 {
     locked_call *call = argument;
     tnr_world_lock(self);
-    self->parking = (parking_place){.stack_pointer = stack_pointer};
+    if (self && !is_parked(self))
+        self->parking = (parking_place){.stack_pointer = stack_pointer};
     call->status = call->function(self, call->argument);
     tnr_world_unlock();
     return NULL;
@@ -370,26 +375,25 @@ tnr_status tnr_world_stop(thread *self, void (*work)(void *), void *argument)
     if (!late)
         return TNR_OK;
     return tnr_fail(TNR_STALLED, "thread %d did not stop within %llu ms: %s (signal %d)", late->id,
-                    (unsigned long long)(tnr_world_settings.stop_timeout / MILLISECOND),
+                    (unsigned long long)(world.settings.stop_timeout / TNR_MILLISECOND),
                     is_atomic(late) ? "it is in a pseudo-atomic section, which defers the stop"
                                     : "it may have blocked or replaced the stop signal",
-                    tnr_world_settings.stop_signal);
+                    world.settings.stop_signal);
 }
 
 void tnr_world_unblock_signal(void)
 {
-    tnr_signals_unblock(signal_bit(tnr_world_settings.stop_signal));
+    tnr_signals_unblock(signal_bit(world.settings.stop_signal));
 }
 
 tnr_status tnr_world_open(const world_settings *settings)
 {
-    tnr_world_settings = *settings;
+    world.settings = *settings;
     world.processors = tnr_processor_count();
-    struct sigaction action = {.sa_sigaction = on_stop_signal,
-                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-    tnr_signals_asynchronous(&action.sa_mask);
-    if (sigismember(&action.sa_mask, settings->stop_signal) != 1 ||
-        sigaction(settings->stop_signal, &action, &world.earlier_action) != 0)
+    sigset_t allowed;
+    tnr_signals_asynchronous(&allowed);
+    if (sigismember(&allowed, settings->stop_signal) != 1 ||
+        !tnr_handler_install(settings->stop_signal, on_stop_signal))
         return tnr_fail(TNR_INVALID,
                         "signal %d cannot be the stop signal: it cannot be caught, or it reports "
                         "faults",
@@ -400,6 +404,35 @@ tnr_status tnr_world_open(const world_settings *settings)
 void tnr_world_close(void)
 {
     /* Ignoring a signal discards any that is pending, which the earlier handler must not get. */
-    sigaction(tnr_world_settings.stop_signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-    sigaction(tnr_world_settings.stop_signal, &world.earlier_action, NULL);
+    struct sigaction current;
+    sigaction(world.settings.stop_signal, &(struct sigaction){.sa_handler = SIG_IGN}, &current);
+    sigaction(world.settings.stop_signal, &current, NULL);
+    tnr_handler_remove(world.settings.stop_signal);
+}
+
+void tnr_world_forget_waiters(void)
+{
+    atomic_store(&world.sleepers, 0);
+    atomic_store(&world.waiters, 0);
+}
+
+/* The sender counts itself and then reads the state; the target parks and then reads the count. So
+ * either the sender sees it parked, or the target waits for the signal. */
+void tnr_nudge(thread *t)
+{
+    atomic_fetch_add(&t->nudging, 1);
+    if (!is_parked(t)) {
+        atomic_store(&t->nudged, true);
+        tnr_signal_send(t->id, world.settings.stop_signal);
+    }
+    atomic_fetch_sub(&t->nudging, 1);
+}
+
+void tnr_absorb_nudges(thread *self)
+{
+    while (atomic_load(&self->nudging))
+        sched_yield();
+    /* Any system call takes a signal that is pending. */
+    if (atomic_load(&self->nudged) && atomic_exchange(&self->nudged, false))
+        sched_yield();
 }

@@ -6,15 +6,20 @@
 typedef struct {
     int stop_signal;
     uint64_t stop_timeout; /* nanoseconds */
-    void (*assist)(void);  /* what a stopped thread with a processor to itself does meanwhile */
-    void (*collect)(thread *self); /* runs a collection that a section could not */
 } world_settings;
-
-extern world_settings tnr_world_settings;
 
 /* Installs the stop signal's handler, and puts the earlier one back. */
 tnr_status tnr_world_open(const world_settings *settings);
 void tnr_world_close(void);
+
+/* In the child of a fork, whose caller holds the lock: forgets the threads that were waiting. */
+void tnr_world_forget_waiters(void);
+
+/* Sends the stop signal, for an interrupt, unless the thread is parked. */
+void tnr_nudge(thread *t);
+
+/* Called by a thread that has just parked: takes any such signal that was already on its way. */
+void tnr_absorb_nudges(thread *self);
 
 /* Lets the stop signal through to the calling thread. */
 void tnr_world_unblock_signal(void);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,6 +30,7 @@ void check_error(tnr_status status, const char *text, const char *file, int line
 void start_with(tnr_options options)
 {
     assert_ok(tnr_start(&options, &main_thread));
+    assert_ok(tnr_declare_module(main_thread, (void *)start_with));
     node_kind = TNR_KIND(node, next);
     memset(roots, 0, sizeof roots);
     assert_ok(tnr_add_roots(main_thread, roots, sizeof(node * [COUNT_OF(roots)]), TNR_POINTER));
@@ -71,7 +74,7 @@ void make_garbage(tnr_thread *self, size_t bytes)
         require(new_node(self, NULL, -1));
 }
 
-tnr_thread *spawn(tnr_thread_function *function, void *argument)
+tnr_thread *spawn(tnr_function *function, void *argument)
 {
     tnr_thread *thread;
     assert_ok(tnr_thread_spawn(tnr_self(), NULL, function, argument, &thread));
@@ -80,7 +83,7 @@ tnr_thread *spawn(tnr_thread_function *function, void *argument)
 
 void join(tnr_thread *thread)
 {
-    assert_ok(tnr_thread_join(tnr_self(), thread, NULL));
+    assert_ok(tnr_thread_join(tnr_self(), thread, TNR_FOREVER, NULL));
 }
 
 static void *call_function(tnr_thread *self, void *function)
@@ -147,4 +150,43 @@ size_t resident_bytes(void)
     require(file && fgets(line, sizeof line, file));
     fclose(file);
     return strtoul(strchr(line, ' '), NULL, 10) * (size_t)getpagesize();
+}
+
+void throw_interrupt(tnr_thread *self, void *value)
+{
+    tnr_throw(self, TAG, value);
+    require(!"a catch for the interrupt");
+}
+
+void send_interrupt(tnr_thread *target, tnr_interrupt_function *function, void *argument)
+{
+    assert_ok(tnr_interrupt(tnr_self(), tnr_thread_id_of(target), function, argument));
+}
+
+void *spin_forever(tnr_thread *self, void *started)
+{
+    (void)self;
+    if (started)
+        *(atomic_bool *)started = true;
+    for (;;)
+        __asm__ volatile("" : : : "memory");
+}
+
+int run_in_child(void (*function)(void), char *output, size_t size)
+{
+    int ends[2], status;
+    require(pipe(ends) == 0);
+    pid_t child = fork();
+    if (!child) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        dup2(ends[1], STDERR_FILENO);
+        function();
+        _exit(0);
+    }
+    close(ends[1]);
+    FILE *from_child = fdopen(ends[0], "r");
+    output[fread(output, 1, size - 1, from_child)] = '\0';
+    fclose(from_child);
+    require(waitpid(child, &status, 0) == child);
+    return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }

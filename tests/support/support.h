@@ -65,7 +65,7 @@ bool is_list(const node *list, long length);
 /* Allocates and drops nodes with a value of -1, which overwrites cells that were freed. */
 void make_garbage(tnr_thread *self, size_t bytes);
 
-tnr_thread *spawn(tnr_thread_function *function, void *argument);
+tnr_thread *spawn(tnr_function *function, void *argument);
 void join(tnr_thread *thread);
 
 /* Runs a function on a thread that then ends, so that no stack or register keeps what it touched.
@@ -92,3 +92,18 @@ uint64_t test_seed(void);
 uint64_t next_random(uint64_t *state);
 
 size_t resident_bytes(void);
+
+enum {
+    TAG = 1234
+};
+
+/* An interrupt that throws its argument to TAG. */
+void throw_interrupt(tnr_thread *self, void *value);
+void send_interrupt(tnr_thread *target, tnr_interrupt_function *function, void *argument);
+
+/* Sets the atomic_bool first, if it is given one. */
+void *spin_forever(tnr_thread *self, void *started);
+
+/* Returns the child's exit status, or minus the signal that killed it, and what it wrote to stderr.
+ */
+int run_in_child(void (*function)(void), char *output, size_t size);

@@ -46,12 +46,12 @@ HOLDER(in_upper_ymm, "vmovq %%rax, %%xmm9; vperm2f128 $8, %%ymm9, %%ymm9, %%ymm9
        "vextractf128 $1, %%ymm9, %%xmm9; vmovq %%xmm9, %%rax; vzeroupper", "xmm9")
 HOLDER(half_unboxed, "shl $16, %%rax", "shr $16, %%rax")
 
-static tnr_thread_function *const holders[] = {
+static tnr_function *const holders[] = {
     EACH_GENERAL(ENTRY) EACH_VECTOR(ENTRY) in_rax, in_rbp, in_red_zone, half_unboxed
 };
 /* clang-format on */
 
-static void collect_while_held(tnr_thread_function *holder)
+static void collect_while_held(tnr_function *holder)
 {
     holding = collected = false;
     elsewhere(make_hidden);
@@ -112,7 +112,7 @@ static void (*volatile callee)(void);
 /* clang-format off */
 ACROSS_CALL(rbx) ACROSS_CALL(r12) ACROSS_CALL(r13) ACROSS_CALL(r14) ACROSS_CALL(r15)
 
-static tnr_thread_function *const callers[] = {
+static tnr_function *const callers[] = {
     across_call_in_rbx, across_call_in_r12, across_call_in_r13, across_call_in_r14, across_call_in_r15
 };
 /* clang-format on */

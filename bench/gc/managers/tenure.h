@@ -74,7 +74,7 @@ static inline void manager_run(mutator *m, void (*job)(mutator *), size_t thread
         require(tnr_thread_spawn(m, NULL, run_job, &job, &others[i]));
     job(m);
     for (size_t i = 1; i < threads; i++)
-        require(tnr_thread_join(m, others[i], NULL));
+        require(tnr_thread_join(m, others[i], TNR_FOREVER, NULL));
 }
 
 static inline void manager_report(void)

@@ -1,0 +1,119 @@
+/* Whoever makes an interrupt pending sets its bit and then tells the thread in every way that might
+ * reach it: the interrupted flag for one that allocates, a wake-up for one that waits, and the
+ * signal for one that computes. A thread that disables interrupts, or enters foreign code, looks at
+ * the bits when it comes back. That leaves one caught in code that is not interruptible, so the
+ * timer thread signals again for as long as a bit is set. tests/model/wait.pml is a model of this,
+ * with waits. */
+#include "control/delivery.h"
+
+#include <errno.h>
+
+#include "control/host_signals.h"
+#include "control/interruptible.h"
+#include "control/interrupts.h"
+#include "control/stack_guard.h"
+#include "control/timeouts.h"
+#include "platform/error.h"
+
+/* The pending bits that could be delivered, were it not for `own_depth` levels of the runtime. */
+static uint32_t deliverable(task *self, uint32_t own_depth)
+{
+    const tnr_thread *state = public_of(self);
+    if (state->foreign_depth != own_depth || is_atomic(&self->thread) || is_parked(&self->thread))
+        return 0;
+    return pending_interrupts(&self->thread) &
+           (state->interrupts_disabled ? PENDING_OVERFLOW : UINT32_MAX);
+}
+
+void tnr_call_unexpectedly(task *self, void (*function)(task *, void *), void *argument)
+{
+    int saved_errno = errno;
+    error_state saved_error = tnr_last_error;
+    cpu_float_state float_state = cpu_get_float_state();
+    function(self, argument);
+    cpu_set_float_state(float_state);
+    tnr_last_error = saved_error;
+    errno = saved_errno;
+}
+
+/* Each of these four takes one item, in the runtime, and steps out to run it. */
+static void run_one(task *self, void *bits)
+{
+    uint32_t due = *(uint32_t *)bits;
+    if (due & PENDING_OVERFLOW)
+        tnr_raise_overflow(self);
+    else if (due & PENDING_TIMEOUT)
+        tnr_run_timeout(self);
+    else if (due & PENDING_SIGNALS)
+        tnr_run_host_signal(self);
+    else
+        tnr_run_next_interrupt(self);
+}
+
+void tnr_deliver_in_wait(task *self)
+{
+    for (uint32_t due; (due = deliverable(self, 1));) {
+        uint32_t disabled = public_of(self)->interrupts_disabled++;
+        tnr_call_unexpectedly(self, run_one, &due);
+        public_of(self)->interrupts_disabled = disabled;
+    }
+}
+
+bool tnr_wait_is_interrupted(task *self)
+{
+    return deliverable(self, 1) != 0;
+}
+
+void tnr_deliver_interrupts(tnr_thread *self)
+{
+    if (thread_of(self) != tnr_current_thread)
+        return;
+    /* One that comes after the last look inside finds the thread in the runtime, and sends no
+     * signal. */
+    while (deliverable(task_of(self), 0)) {
+        enter_runtime(thread_of(self));
+        tnr_deliver_in_wait(task_of(self));
+        step_out_of_runtime(thread_of(self));
+    }
+}
+
+void tnr_interrupt_return(thread *self, const void *caller)
+{
+    if (self->public.foreign_depth)
+        return;
+    if (is_atomic(self))
+        set_interrupted(self, INTERRUPTED_BY_RUNTIME);
+    else if (deliverable(task_of(self), 0) && tnr_is_interruptible(caller))
+        tnr_deliver_interrupts(&self->public);
+}
+
+bool tnr_divert(task *self, const siginfo_t *info, ucontext_t *context, signal_function *function)
+{
+    if (!tnr_make_room_on_stack(self, context))
+        return false;
+    /* Signals that a section deferred may be unblocked before the copy is resumed, and must stay
+     * so. */
+    uint64_t deferred = atomic_load(&self->thread.deferred_signals);
+    for (; deferred; deferred &= deferred - 1)
+        sigdelset(&context->uc_sigmask, __builtin_ctzll(deferred) + 1);
+    tnr_context_divert(info, context, function);
+    enter_runtime(&self->thread);
+    return true;
+}
+
+static void deliver_diverted(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info, (void)context;
+    task *self = task_of(tnr_current_thread);
+    tnr_deliver_in_wait(self);
+    step_out_of_runtime(&self->thread);
+}
+
+void tnr_interrupt_context(thread *self, siginfo_t *info, ucontext_t *context)
+{
+    if (is_atomic(self))
+        set_interrupted(self, INTERRUPTED_BY_RUNTIME);
+    else if (deliverable(task_of(self), 0) && can_divert(context) &&
+             tnr_is_interruptible(tnr_context_instruction(context)))
+        tnr_divert(task_of(self), info, context, deliver_diverted);
+}

@@ -1,0 +1,20 @@
+/* Deciding when a thread's pending interrupts run, and running them. */
+#pragma once
+
+#include "control/task.h"
+
+/* The hooks for the floors below. */
+void tnr_interrupt_return(thread *self, const void *caller);
+void tnr_interrupt_context(thread *self, siginfo_t *info, ucontext_t *context);
+
+/* For a wait, which is one level into the runtime: whether something could be delivered, and doing
+ * so. */
+bool tnr_wait_is_interrupted(task *self);
+void tnr_deliver_in_wait(task *self);
+
+/* From a handler: has the thread call a function on its own stack, one level into the runtime, when
+ * the handler returns. False if there is no room there. */
+bool tnr_divert(task *self, const siginfo_t *info, ucontext_t *context, signal_function *function);
+
+/* Calls client code that the interrupted code did not expect, keeping errno and the last error. */
+void tnr_call_unexpectedly(task *self, void (*function)(task *, void *), void *argument);

@@ -1,0 +1,360 @@
+/* A record is on the world's list from before its thread first runs until it has been joined, so
+ * that the argument and the result are roots all along. With no frames it counts as parked. Records
+ * are reused and never freed before shutdown, so a stale `self` gets an error, and a late wake-up
+ * does no harm. */
+#include "control/lifecycle.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "control/bindings.h"
+#include "control/frames.h"
+#include "control/held.h"
+#include "control/host_signals.h"
+#include "control/interrupts.h"
+#include "control/registry.h"
+#include "control/stack_guard.h"
+#include "control/wait.h"
+#include "heap/allocator.h"
+#include "platform/error.h"
+#include "platform/native_thread.h"
+#include "platform/sanitizer.h"
+#include "thread/world.h"
+
+/* Guarded by the world lock. */
+static struct {
+    bool open;
+    tnr_thread first_state;
+    task *unused;
+    pthread_key_t exit_key; /* detaches an attached thread that exits */
+} threads;
+
+static void free_resources(task *t)
+{
+    tnr_signal_stack_destroy(&t->thread.signal_stack);
+    tnr_remove_reserve(t);
+    tnr_bindings_end(t);
+    tnr_held_end(t);
+    tnr_drop_interrupts(t);
+    public_of(t)->kind_count = 0;
+}
+
+/* The holder of the world lock is never stopped, so it needs no section for the control lock. */
+static void recycle(task *t)
+{
+    lock_control(NULL);
+    tnr_unregister_task(t);
+    unlock_control(NULL);
+    free_resources(t);
+    t->owner = UNUSED;
+    t->next_unused = threads.unused;
+    threads.unused = t;
+}
+
+static tnr_status enlist_locked(task_owner owner, void *transfer, const char *name, task **record)
+{
+    if (!threads.open)
+        return tnr_fail(TNR_WRONG_STATE, "cannot attach a thread: call tnr_start first");
+    task *t = threads.unused;
+    struct allocator *kept = t ? t->thread.allocator : NULL;
+    if (t)
+        threads.unused = t->next_unused;
+    else if (!(t = aligned_alloc(_Alignof(task), sizeof *t)))
+        return tnr_fail(TNR_NO_MEMORY, "no memory for a thread's record");
+    *t = (task){.thread = {.public = threads.first_state,
+                           .state = PARKED,
+                           .allocator = kept,
+                           .transfer = transfer},
+                .attach_count = 1,
+                .deadline = TNR_FOREVER,
+                .due = TNR_FOREVER,
+                .owner = owner};
+    enter_runtime(&t->thread);
+    tnr_copy_name(t->name, sizeof t->name, name);
+    tnr_bindings_begin(t);
+    tnr_held_begin(t);
+    bool ready = tnr_signal_stack_create(&t->thread.signal_stack);
+    lock_control(NULL);
+    ready = ready && tnr_register_task(t);
+    unlock_control(NULL);
+    if (!ready) {
+        recycle(t);
+        return tnr_fail(TNR_NO_MEMORY, "no memory for a thread's signal stack or its id");
+    }
+    tnr_world_add(&t->thread);
+    tnr_reconsider_signals();
+    *record = t;
+    return TNR_OK;
+}
+
+tnr_status tnr_enlist(task_owner owner, void *transfer, const char *name, task **record)
+{
+    tnr_world_lock(tnr_current_thread);
+    tnr_status status = enlist_locked(owner, transfer, name, record);
+    tnr_world_unlock();
+    return status;
+}
+
+void tnr_discharge(task *t)
+{
+    tnr_world_remove(&t->thread);
+    recycle(t);
+}
+
+void tnr_enter(task *self, memory_range stack)
+{
+    thread *t = &self->thread;
+    t->id = gettid();
+    t->stack = stack;
+    t->fake_stack = current_fake_stack();
+    tnr_signal_stack_install(&t->signal_stack);
+    tnr_current_thread = t;
+    tnr_world_unblock_signal();
+    tnr_unpark(t);
+}
+
+/* What a thread does last while it can still use the heap. Its frames are gone, or are the client's
+ * own. */
+static void wind_up(task *self)
+{
+    tnr_thread *state = public_of(self);
+    state->foreign_depth = 1;
+    state->interrupts_disabled = 1;
+    tnr_clear_atomic(state);
+    self->frames = self->handlers = self->timeouts = NULL;
+    atomic_store(&self->deadline, TNR_FOREVER);
+    lock_control(self);
+    tnr_unregister_task(self);
+    unlock_control(self);
+    tnr_reconsider_signals();
+
+    clear_pending(self, PENDING_TIMEOUT | PENDING_SIGNALS | PENDING_OVERFLOW);
+    void *volatile result = self->thread.transfer; /* a blocking call would clear it */
+    tnr_release_locks(self, 0);
+    tnr_unbind_to(self, 0);
+    tnr_run_last_interrupts(self);
+    tnr_release_locks(self, 0);
+    self->thread.transfer = result;
+}
+
+/* Needs the world lock. */
+static void give_up_record(task *self)
+{
+    tnr_current_thread = NULL;
+    tnr_signal_stack_uninstall(&self->thread.signal_stack);
+    /* Its last interrupts may have set a timeout. */
+    lock_control(NULL);
+    tnr_unregister_task(self);
+    unlock_control(NULL);
+    free_resources(self);
+    self->thread.parking = (parking_place){0};
+    atomic_store(&self->thread.state, PARKED);
+    __atomic_store_n(&self->ended, true, __ATOMIC_SEQ_CST);
+    tnr_wake(&self->ended, SIZE_MAX);
+    if (self->owner == OWNED_BY_ITSELF)
+        tnr_discharge(self);
+}
+
+static void wind_up_and_leave(task *self)
+{
+    wind_up(self);
+    tnr_world_lock(&self->thread);
+    give_up_record(self);
+    tnr_world_unlock();
+}
+
+void tnr_leave(void *record)
+{
+    task *self = record;
+    enter_runtime(&self->thread);
+    if (is_parked(&self->thread))
+        tnr_unpark(&self->thread);
+    tnr_forget_stack_locks(self);
+    wind_up_and_leave(self);
+}
+
+tnr_status tnr_end_thread(task *self, void *result, bool terminated)
+{
+    IN_RUNTIME;
+    tnr_status status = check_may_wait(public_of(self), "end the thread");
+    if (status != TNR_OK)
+        return status;
+    frame *base = self->frames;
+    while (base && base->type != THREAD_FRAME)
+        base = base->outer;
+    self->terminated = terminated;
+    tnr_unwind(self, base, result);
+}
+
+tnr_status tnr_thread_exit(tnr_thread *self, void *result)
+{
+    return tnr_end_thread(task_of(self), result, false);
+}
+
+static void detach(task *self)
+{
+    pthread_setspecific(threads.exit_key, NULL);
+    wind_up_and_leave(self);
+}
+
+void tnr_exit_attached(task *self, void *result)
+{
+    detach(self);
+    pthread_exit(result);
+}
+
+tnr_status tnr_thread_attach(tnr_thread **self)
+{
+    task *t = task_of(tnr_current_thread);
+    if (t) {
+        t->attach_count++;
+        *self = public_of(t);
+        return TNR_OK;
+    }
+    *self = NULL;
+    memory_range stack;
+    int error = tnr_native_stack(pthread_self(), &stack);
+    if (error)
+        return tnr_fail(TNR_NO_MEMORY, "cannot find this thread's stack: %s", strerror(error));
+    tnr_status status = tnr_enlist(OWNED_BY_ITSELF, NULL, NULL, &t);
+    if (status != TNR_OK)
+        return status;
+    t->thread.stack_grows = tnr_native_stack_grows(stack);
+    tnr_enter(t, stack);
+    if (pthread_setspecific(threads.exit_key, t) != 0) {
+        wind_up_and_leave(t);
+        return tnr_fail(TNR_NO_MEMORY, "no memory to watch for this thread's exit");
+    }
+    *self = public_of(t);
+    step_out_of_runtime(&t->thread);
+    return TNR_OK;
+}
+
+static tnr_status check_may_detach(task *self, const char *action)
+{
+    tnr_status status = check_may_wait(public_of(self), action);
+    if (status == TNR_OK && self->function)
+        return tnr_fail(TNR_WRONG_STATE, "cannot %s in a spawned thread: return from it instead",
+                        action);
+    if (status == TNR_OK && (self->frames || public_of(self)->foreign_depth != 1))
+        return tnr_fail(TNR_WRONG_STATE,
+                        "cannot %s inside a catch, a handler, a timeout or foreign code", action);
+    return status;
+}
+
+tnr_status tnr_thread_detach(tnr_thread *self)
+{
+    IN_RUNTIME;
+    task *t = task_of(self);
+    if (t && &t->thread == tnr_current_thread && t->attach_count > 1) {
+        t->attach_count--;
+        return TNR_OK;
+    }
+    tnr_status status = check_may_detach(t, "detach");
+    if (status == TNR_OK)
+        detach(t);
+    return status;
+}
+
+tnr_status tnr_threads_open(const tnr_thread *first_state, tnr_thread **self)
+{
+    tnr_world_lock(NULL);
+    int error = pthread_key_create(&threads.exit_key, tnr_leave);
+    threads.open = !error;
+    threads.first_state = *first_state;
+    tnr_world_unlock();
+    if (error)
+        return tnr_fail(TNR_NO_MEMORY, "cannot make a thread key: %s", strerror(error));
+    tnr_status status = tnr_thread_attach(self);
+    if (status != TNR_OK)
+        tnr_threads_close(NULL);
+    return status;
+}
+
+/* Stops threads from attaching, unless there are others already. Returns how many. */
+static size_t close_if_alone(task *self)
+{
+    size_t others = 0;
+    tnr_world_lock(self ? &self->thread : NULL);
+    for (thread *t = tnr_world_threads(); t; t = t->next)
+        others += task_of(t) != self;
+    threads.open = others != 0;
+    tnr_world_unlock();
+    return others;
+}
+
+tnr_status tnr_threads_close(task *self)
+{
+    tnr_status status = self ? check_may_detach(self, "shut down") : TNR_OK;
+    if (status != TNR_OK)
+        return status;
+    size_t others = close_if_alone(self);
+    if (others)
+        return tnr_fail(
+            TNR_WRONG_STATE,
+            "cannot shut down while other threads are attached or not joined: there are %zu",
+            others);
+    if (self)
+        detach(self);
+    pthread_key_delete(threads.exit_key);
+    return TNR_OK;
+}
+
+bool tnr_threads_are_open(void)
+{
+    return threads.open;
+}
+
+void tnr_threads_free(void)
+{
+    /* The last to be used is kept, so that using it again is an error and not a crash. */
+    task *kept = threads.unused;
+    for (task *t = kept ? kept->next_unused : NULL, *next; t; t = next) {
+        next = t->next_unused;
+        free(t);
+    }
+    if (kept) {
+        kept->next_unused = NULL;
+        kept->thread.allocator = NULL;
+    }
+    tnr_map_clear(&tnr_tasks);
+}
+
+void tnr_forget_other_threads(task *self)
+{
+    for (thread *t = tnr_world_threads(), *next; t; t = next) {
+        next = t->next;
+        if (task_of(t) == self)
+            continue;
+        /* It may have been halfway through making any of these, so they are leaked rather than
+         * freed. */
+        if (t->allocator)
+            tnr_allocator_abandon(t->allocator);
+        tnr_bindings_begin(task_of(t));
+        tnr_held_begin(task_of(t));
+        tnr_discharge(task_of(t));
+    }
+    if (self) {
+        self->thread.id = gettid();
+        self->thread.nudging = 0;
+        self->owner = OWNED_BY_ITSELF;
+        self->masked_signals = 0;
+        tnr_drop_interrupts(self);
+        clear_pending(self, PENDING_SIGNALS);
+    }
+}
+
+void tnr_visit_tasks(tnr_visitor *visitor, bool ambiguous)
+{
+    for (thread *t = tnr_world_threads(); t; t = t->next) {
+        if (ambiguous) {
+            tnr_visit_held(visitor, task_of(t));
+            tnr_visit_interrupts(visitor, task_of(t));
+        } else {
+            tnr_visit_bindings(visitor, task_of(t));
+        }
+    }
+    if (ambiguous)
+        tnr_visit_signal_data(visitor);
+}

@@ -1,0 +1,42 @@
+/* The life of a record, and attaching threads that were made elsewhere. */
+#pragma once
+
+#include "control/task.h"
+#include "heap/slots.h"
+
+/* Lets threads attach, and attaches the caller. Each record's public part starts as a copy of
+ * `first_state`. */
+tnr_status tnr_threads_open(const tnr_thread *first_state, tnr_thread **self);
+
+/* Detaches the caller, if it is attached. Fails if another record is in use. */
+tnr_status tnr_threads_close(task *self);
+
+/* Needs the world lock. */
+bool tnr_threads_are_open(void);
+
+/* Frees the records, once nothing can wake one. */
+void tnr_threads_free(void);
+
+/* Adds a parked record to the world, with `transfer` as a root. */
+tnr_status tnr_enlist(task_owner owner, void *transfer, const char *name, task **record);
+
+/* Takes one out again. Needs the world lock. */
+void tnr_discharge(task *t);
+
+/* The calling thread takes up an enlisted record, and is then in the runtime. */
+void tnr_enter(task *self, memory_range stack);
+
+/* It gives the record up. This is also reached by pthread_exit and cancellation, from any state. */
+void tnr_leave(void *record);
+
+/* Unwinds the whole thread. Returns only if it may not unwind now. */
+tnr_status tnr_end_thread(task *self, void *result, bool terminated);
+
+/* The last step of that, for a thread that was made elsewhere. */
+_Noreturn void tnr_exit_attached(task *self, void *result);
+
+/* In the child of a fork, with the world lock: drops every record but the caller's, which may be
+ * null. */
+void tnr_forget_other_threads(task *self);
+
+void tnr_visit_tasks(tnr_visitor *visitor, bool ambiguous);

@@ -1,0 +1,110 @@
+/* A task is a thread's record with all that this floor keeps in it. */
+#pragma once
+
+#include <pthread.h>
+
+#include <tenure/interrupts.h>
+
+#include "platform/futex.h"
+#include "thread/record.h"
+
+enum {
+    FIRST_HELD_LOCKS = 16
+};
+
+/* Bits of tnr_thread.pending_interrupts, in the order in which they are delivered. */
+enum {
+    PENDING_OVERFLOW = 1, /* a trap, so it is delivered even with interrupts disabled */
+    PENDING_TIMEOUT = 2,
+    PENDING_SIGNALS = 4,
+    PENDING_FUNCTIONS = 8
+};
+
+typedef enum {
+    OWNED_BY_ITSELF, /* attached, or spawned and released: the record goes when the thread does */
+    JOINABLE,
+    BEING_JOINED,
+    UNUSED
+} task_owner;
+
+typedef struct queued_interrupt {
+    struct queued_interrupt *next;
+    tnr_interrupt_function *function;
+    void *argument; /* an ambiguous root */
+} queued_interrupt;
+
+typedef struct task {
+    thread thread;
+
+    /* The thread's own. */
+    struct frame *frames, *handlers, *timeouts; /* the innermost of each */
+    tnr_binding *binding_base;
+    tnr_held_lock *held_base;
+    tnr_held_lock first_held[FIRST_HELD_LOCKS];
+    memory_range reserve;      /* the end of the stack, kept for overflow; empty if there is none */
+    const void *declined_trap; /* the instruction, which is about to fault again */
+    size_t steps_left;
+    size_t attach_count;
+
+    /* Written by the thread, and read by others. */
+    _Atomic uint64_t deadline; /* of its earliest timeout */
+    _Atomic uint64_t masked_signals;
+
+    /* Guarded by the control lock. */
+    tnr_thread_id id;
+    char name[TNR_NAME_SIZE];
+    queued_interrupt *first_interrupt, *last_interrupt;
+    _Atomic uint64_t due; /* when the timer thread next looks at it */
+    size_t timer_position;
+    uint64_t retry_interval;
+
+    /* Set by the spawner. */
+    tnr_function *function; /* null unless spawned */
+    pthread_t native;
+    _Atomic uint32_t gate; /* holds a new thread until its spawner has found its stack */
+
+    /* Guarded by the world lock. */
+    task_owner owner;
+    uintptr_t ended; /* a word to wait on */
+    bool terminated;
+    struct task *next_unused;
+} task;
+
+static inline task *task_of(void *record)
+{
+    return record;
+}
+
+static inline tnr_thread *public_of(task *t)
+{
+    return &t->thread.public;
+}
+
+/* Guards the table of ids, queues of interrupts, timers, and host signals. Attached threads take it
+ * only in a pseudo-atomic section, so a stopped world sees the queues whole. */
+extern futex_lock tnr_control_lock;
+
+/* `self` is null on the timer thread. */
+static inline void lock_control(task *self)
+{
+    if (self)
+        tnr_atomic_begin(public_of(self));
+    take_lock(&tnr_control_lock);
+}
+
+static inline void unlock_control(task *self)
+{
+    drop_lock(&tnr_control_lock);
+    if (self)
+        tnr_atomic_end(public_of(self));
+}
+
+static inline void set_pending(task *t, uint32_t bits)
+{
+    __atomic_fetch_or(&t->thread.public.pending_interrupts, bits, __ATOMIC_SEQ_CST);
+}
+
+static inline void clear_pending(task *t, uint32_t bits)
+{
+    __atomic_fetch_and(&t->thread.public.pending_interrupts, ~bits, __ATOMIC_SEQ_CST);
+}

@@ -1,0 +1,106 @@
+/* The world cannot stay stopped across a fork, because fork takes malloc's locks, which a stopped
+ * thread may hold. So it is stopped just long enough to empty every run and take the runtime's
+ * locks. After that no thread can allocate or change a table, and the only work that the child can
+ * inherit half done is a store that has not reached its card. */
+#include "runtime/fork.h"
+
+#include <string.h>
+
+#include "collect/lost_stores.h"
+#include "collect/work.h"
+#include "control/host_signals.h"
+#include "control/lifecycle.h"
+#include "control/timers.h"
+#include "control/wait.h"
+#include "platform/error.h"
+#include "roots/roots.h"
+#include "sync/exclusive.h"
+#include "thread/world.h"
+
+/* No thread holds one of these while it waits for another. */
+static futex_lock *const section_locks[] = {&tnr_ranges_lock, &tnr_handles_lock, &tnr_pins_lock,
+                                            &tnr_control_lock, &tnr_heap_lock};
+
+/* Guarded by the world lock. */
+static bool frozen;
+
+static void freeze(void *unused)
+{
+    (void)unused;
+    for (size_t i = 0; i < COUNT_OF(section_locks); i++)
+        take_lock(section_locks[i]);
+    tnr_allocators_settle(true);
+    frozen = true;
+}
+
+static void before_fork(void)
+{
+    if (tnr_current_thread)
+        enter_runtime(tnr_current_thread);
+    tnr_world_lock(tnr_current_thread);
+    if (!tnr_threads_are_open())
+        return;
+    take_lock(&tnr_kinds_lock);
+    /* A thread that will not stop for a collection must not keep the program from starting others.
+     */
+    if (tnr_world_stop(tnr_current_thread, freeze, NULL) != TNR_OK)
+        for (size_t i = 0; i < COUNT_OF(section_locks); i++)
+            take_lock(section_locks[i]);
+}
+
+static void thaw(void)
+{
+    if (!tnr_threads_are_open())
+        return;
+    for (size_t i = 0; i < COUNT_OF(section_locks); i++)
+        drop_lock(section_locks[i]);
+    drop_lock(&tnr_kinds_lock);
+}
+
+static void finish(void)
+{
+    frozen = false;
+    tnr_world_unlock();
+    if (tnr_current_thread)
+        step_out_of_runtime(tnr_current_thread);
+}
+
+static void in_parent(void)
+{
+    thaw();
+    finish();
+}
+
+static void in_child(void)
+{
+    task *self = task_of(tnr_current_thread);
+    thaw();
+    tnr_world_forget_waiters();
+    if (tnr_threads_are_open()) {
+        if (!frozen)
+            tnr_allocators_settle(true);
+        tnr_host_signals_close();
+        tnr_timers_forget_thread();
+        tnr_forget_waiters();
+        tnr_work_forget_team();
+        tnr_library_forget_others(tnr_self());
+        tnr_forget_other_threads(self);
+        tnr_distrust_stores();
+    }
+    if (self)
+        enter_runtime(&self->thread);
+    finish();
+    if (self && self->timeouts && tnr_timers_start(self) == TNR_OK)
+        tnr_update_deadline(self);
+    if (self)
+        step_out_of_runtime(&self->thread);
+}
+
+tnr_status tnr_watch_forks(void)
+{
+    static bool watching;
+    int error = watching ? 0 : pthread_atfork(before_fork, in_parent, in_child);
+    watching = !error;
+    return error ? tnr_fail(TNR_NO_MEMORY, "cannot register for forks: %s", strerror(error))
+                 : TNR_OK;
+}
