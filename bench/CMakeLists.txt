@@ -48,9 +48,15 @@ add_gc_workloads(live)
 add_gc_workloads(tenure tenure_static)
 add_benchmark(gc start-up-tenure SOURCES startup/main.c startup/tenure.c LIBRARIES tenure_static)
 
+add_benchmark(threads tenure SOURCES threads/main.c threads/tenure.c LIBRARIES tenure_static)
+add_benchmark(threads tenure-shared SOURCES threads/main.c threads/tenure.c LIBRARIES tenure_shared)
+add_benchmark(threads pthreads SOURCES threads/main.c threads/pthreads.c)
+
 find_peer(libgc gc/gc.h gc)
 if(TARGET peer_libgc)
   add_gc_workloads(libgc peer_libgc)
+  add_benchmark(threads libgc SOURCES threads/main.c threads/pthreads.c
+    DEFINITIONS ON_LIBGC LIBRARIES peer_libgc)
   add_benchmark(gc start-up-libgc SOURCES startup/main.c startup/libgc.c LIBRARIES peer_libgc)
 endif()
 

@@ -1,9 +1,9 @@
 """One module for each area, with a function `workloads(setup)`. They run in the order of AREAS."""
 
 from ..model import Setup, Workload
-from . import gc
+from . import gc, threads
 
-AREAS = (gc.workloads,)
+AREAS = (gc.workloads, threads.workloads)
 
 
 def all_workloads(setup: Setup) -> list[Workload]:
