@@ -1,4 +1,5 @@
-/* Allocation. Each form collects, and returns null with tnr_error set if it fails. */
+/* Allocation. Each form collects, and returns null with tnr_error set if it fails. When memory has
+ * run out it first raises TNR_OUT_OF_MEMORY, so it unwinds if a handler does. */
 #ifndef TENURE_ALLOC_H
 #define TENURE_ALLOC_H
 

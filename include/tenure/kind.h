@@ -68,7 +68,7 @@ typedef enum {
 typedef struct tnr_visitor tnr_visitor;
 
 /* Calls tnr_visit or tnr_visit_value on each reference of an object that has `size` usable bytes.
- * It runs with the world stopped, on any thread, perhaps twice or on two threads for one object. It
+ * It runs on any thread, perhaps twice or on two threads for one object. It
  * must not allocate, lock or call malloc, and may follow a reference only after visiting it. */
 typedef void tnr_trace_function(tnr_visitor *visitor, void *object, size_t size, void *data);
 
@@ -82,8 +82,9 @@ typedef struct {
     tnr_header header;
     tnr_trace_function *trace;
     void *trace_data;
-    /* The callback visits only slots inside the object, all written through the barrier. Otherwise
-     * it runs on every old object of the kind in every collection. */
+    /* The callback visits only slots inside the object, all written through the barrier, and reads
+     * only the object. It may then run while other threads change that. Otherwise it runs with the
+     * world stopped, on every old object of the kind in every collection. */
     bool trace_is_pure;
     size_t alignment; /* a power of two up to 4096; zero means 16 */
     tnr_mobility mobility;

@@ -14,10 +14,10 @@ TNR_BEGIN_DECLARATIONS
 TNR_API tnr_status tnr_add_roots(tnr_thread *self, void *start, size_t size, tnr_slot_type type);
 TNR_API tnr_status tnr_remove_roots(tnr_thread *self, void *start);
 
-/* Has every collection call scanner(visitor, data), under the rules of tnr_trace_function, for
- * roots such as an interpreter's stack. Threads stop anywhere, so what it reads must be consistent
- * at each instruction, or be changed in a pseudo-atomic section. `data` identifies it and is not
- * null. */
+/* Has every collection call scanner(visitor, data), with the world stopped and under the rules of
+ * tnr_trace_function, for roots such as an interpreter's stack. Threads stop anywhere, so what it
+ * reads must be consistent at each instruction, or be changed in a pseudo-atomic section. `data`
+ * identifies it and is not null. */
 typedef void tnr_root_scanner(tnr_visitor *visitor, void *data);
 TNR_API tnr_status tnr_add_root_scanner(tnr_thread *self, tnr_root_scanner *scanner, void *data);
 TNR_API tnr_status tnr_remove_root_scanner(tnr_thread *self, void *data);

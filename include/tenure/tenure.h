@@ -29,5 +29,6 @@
 #include <tenure/traps.h>
 #include <tenure/unwind.h>
 #include <tenure/value.h>
+#include <tenure/weak.h>
 
 #endif

@@ -41,6 +41,7 @@ enum {
     TNR_FLOAT_EXCEPTION,
     TNR_ILLEGAL_INSTRUCTION,
     TNR_BREAKPOINT,
+    TNR_OUT_OF_MEMORY, /* `data` is the size; resuming tries the allocation again */
     TNR_FIRST_CLIENT_CONDITION = 256
 };
 

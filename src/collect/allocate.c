@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collect/collector.h"
+#include "collect/pacing.h"
 #include "heap/allocator.h"
 #include "heap/pool.h"
 #include "platform/error.h"
@@ -26,9 +27,6 @@ static tnr_status refuse_size(const kind *k, size_t size)
     if (size < k->size || (k->fixed_size && size > k->size))
         return tnr_fail(TNR_INVALID, "cannot allocate kind %s with size %zu: it has %s %zu",
                         k->name, size, k->fixed_size ? "exactly" : "at least", k->size);
-    if (size > tnr_pool_limit() * BLOCK_SIZE)
-        return tnr_fail(TNR_NO_MEMORY, "cannot allocate %zu bytes of kind %s: %s allows %zu", size,
-                        k->name, tnr_pool_limit_name(), tnr_pool_limit() * BLOCK_SIZE);
     return TNR_OK;
 }
 
@@ -96,10 +94,15 @@ static char *claim(cell_request *r, span_request request)
     return r->reserved;
 }
 
+static span_request last_resort(const cell_request *r)
+{
+    return r->thread->handles_exhaustion ? FOR_HANDLER : PAST_BUDGET;
+}
+
 static void obtain_before_others(void *request)
 {
     cell_request *r = request;
-    r->granted = obtain(r, PAST_BUDGET);
+    r->granted = obtain(r, last_resort(r));
 }
 
 static void report_exhaustion(const cell_request *r, const char *circumstance)
@@ -113,6 +116,16 @@ static void report_exhaustion(const cell_request *r, const char *circumstance)
         has_room ? ", but not in one piece, or the system refused it" : "");
 }
 
+/* No collection could help. */
+static bool exceeds_limit(const cell_request *r)
+{
+    size_t limit = tnr_pool_limit() * BLOCK_SIZE;
+    if (r->size > limit)
+        tnr_fail(TNR_NO_MEMORY, "cannot allocate %zu bytes of kind %s: %s allows %zu", r->size,
+                 r->kind->name, tnr_pool_limit_name(), limit);
+    return r->size > limit;
+}
+
 static bool stress_is_due(void)
 {
     return tnr_stress_interval && ++stress_count % tnr_stress_interval == 0;
@@ -120,15 +133,18 @@ static bool stress_is_due(void)
 
 static char *claim_or_collect(cell_request *r)
 {
+    if (exceeds_limit(r))
+        return NULL;
     if (stress_is_due())
         tnr_collect_for_stress(r->thread);
+    tnr_pay_for(r->thread, max_size(r->size, 1));
     uint64_t budget_number = tnr_budget_number();
     char *cell = claim(r, WITHIN_BUDGET);
     if (cell)
         return cell;
     tnr_status status = tnr_collect_for_budget(r->thread, budget_number);
     /* A run that was granted is lost again only if another thread collects first. */
-    for (r->granted = true; !(cell = claim(r, PAST_BUDGET)) && status == TNR_OK && r->granted;)
+    for (r->granted = true; !(cell = claim(r, last_resort(r))) && status == TNR_OK && r->granted;)
         status = tnr_collect_for_memory(r->thread, obtain_before_others, r);
     if (!cell && status == TNR_STALLED)
         tnr_fail(TNR_NO_MEMORY, "out of memory, and cannot collect: %s", tnr_error_message());
@@ -148,7 +164,7 @@ static char *claim_in_section(cell_request *r)
     char *cell = claim(r, WITHIN_BUDGET);
     if (!cell || stress_is_due())
         set_interrupted(r->thread, COLLECTION_OWED);
-    if (!cell && !(cell = claim(r, PAST_BUDGET)))
+    if (!cell && !(cell = claim(r, last_resort(r))))
         report_exhaustion(r, " in a pseudo-atomic section, which cannot collect");
     return cell;
 }
@@ -161,7 +177,13 @@ static NEVER_INLINE void *claim_with_checks(tnr_thread *self, tnr_kind number, s
     cell_request r = {0};
     if (check_caller(self, "allocate") != TNR_OK || understand(number, size, mode, &r) != TNR_OK)
         return NULL;
-    return self->atomic_depth ? claim_in_section(&r) : claim_or_collect(&r);
+    if (self->atomic_depth)
+        return claim_in_section(&r);
+    char *cell;
+    do
+        cell = claim_or_collect(&r);
+    while (!cell && tnr_thread_hooks.out_of_memory(r.thread, r.size));
+    return cell;
 }
 
 void *tnr_claim_slowly(tnr_thread *self, tnr_kind number, size_t size, tnr_claim_mode mode)

@@ -2,16 +2,21 @@
 
 #include <errno.h>
 
-#include "collect/lost_stores.h"
+#include "collect/background.h"
+#include "collect/compaction.h"
+#include "collect/cycle.h"
+#include "collect/ephemerons.h"
+#include "collect/finalizers.h"
 #include "collect/policy.h"
+#include "collect/sizing.h"
 #include "collect/statistics.h"
-#include "collect/sweep.h"
+#include "collect/stopped.h"
+#include "collect/stores.h"
 #include "collect/trace.h"
-#include "collect/verify.h"
+#include "collect/work.h"
 #include "heap/pool.h"
 #include "platform/error.h"
 #include "platform/machine.h"
-#include "roots/roots.h"
 #include "thread/world.h"
 
 enum {
@@ -20,17 +25,12 @@ enum {
 
 size_t tnr_stress_interval;
 
-/* Guarded by the world lock. */
-static struct {
-    bool verify, log;
-    size_t old_bytes;
-    uint64_t resumed_at;
-    _Atomic uint64_t budget_number;
-} collector;
+static _Atomic uint64_t current_budget;
 
 typedef struct {
     collection_plan plan;
     bool thorough; /* compact until it frees no more, and release what is free */
+    bool begin_cycle;
     void (*afterwards)(void *);
     void *data;
     uint64_t requested_at;
@@ -38,93 +38,83 @@ typedef struct {
 
 uint64_t tnr_budget_number(void)
 {
-    return atomic_load(&collector.budget_number);
-}
-
-static void verify_or_abort(const char *when)
-{
-    if (collector.verify && tnr_verify_stopped() != TNR_OK)
-        FATAL("%s a collection: %s", when, tnr_error_message());
-}
-
-static void collect_once(const collection_plan *plan, uint64_t started_at)
-{
-    collection_outcome outcome = {.full = plan->full,
-                                  .mutator_time = started_at - collector.resumed_at,
-                                  .unreached = tnr_allocators_settle(true)};
-    outcome.allocated = excess(tnr_spans_handed_out(), outcome.unreached);
-    tnr_recover_stores();
-    verify_or_abort("before");
-
-    outcome.compacted = tnr_condemn(plan);
-    outcome.blocks_before = tnr_pool_taken();
-    size_t moved = tnr_trace(&(trace_settings){plan->full, plan->copy_limit});
-    tnr_allocators_settle(true);
-    uint64_t traced_at = tnr_now();
-    outcome.swept = tnr_sweep(plan->full, tnr_stress_interval != 0, collector.old_bytes);
-    tnr_age_handles();
-    tnr_age_pins();
-    verify_or_abort("after");
-
-    collector.resumed_at = tnr_now();
-    outcome.pause = collector.resumed_at - started_at;
-    outcome.sweep_time = collector.resumed_at - traced_at;
-    collector.old_bytes = outcome.swept.old_bytes;
-    tnr_policy_learn(&outcome);
-    tnr_count_collection(&outcome, moved, tnr_work_was_helped(), collector.log);
+    return current_budget;
 }
 
 static void collect_stopped(void *argument)
 {
     const collection *c = argument;
-    collect_once(&c->plan, c->requested_at);
+    take_lock(&tnr_background_lock);
+    tnr_collect_stopped(&c->plan, c->requested_at, c->begin_cycle);
     /* Only now is it known which spans are sparse. In a full heap each pass makes room for a
      * larger. */
     for (size_t before = SIZE_MAX;
          c->plan.full && tnr_pool_taken() < before && tnr_policy_wants_compaction(c->thorough);) {
         before = tnr_pool_taken();
-        collect_once(&(collection_plan){true, MOVE_SPARSE, SIZE_MAX}, tnr_now());
+        tnr_collect_stopped(&(collection_plan){true, MOVE_SPARSE, SIZE_MAX, false}, tnr_now(),
+                            false);
     }
-    if (c->thorough)
-        tnr_pool_trim(0);
     if (c->afterwards)
         c->afterwards(c->data);
-    atomic_fetch_add(&collector.budget_number, 1);
+    current_budget++;
+    drop_lock(&tnr_background_lock);
 }
+
+/* The policy computes with doubles, under whatever modes the client has set. */
+typedef struct {
+    int error_number;
+    cpu_float_state float_state;
+} client_state;
+
+static client_state set_client_aside(void)
+{
+    client_state client = {errno, cpu_get_float_state()};
+    cpu_set_float_state(CPU_DEFAULT_FLOAT_STATE);
+    return client;
+}
+
+static void restore_client(const client_state *client)
+{
+    cpu_set_float_state(client->float_state);
+    errno = client->error_number;
+}
+
+#define WITHOUT_CLIENT_STATE \
+    __attribute__((cleanup(restore_client), unused)) const client_state client = set_client_aside()
 
 /* Called with the world lock. */
 static tnr_status collect(thread *self, collection c)
 {
-    int saved_errno = errno;
-    cpu_float_state float_state = cpu_get_float_state();
-    cpu_set_float_state(CPU_DEFAULT_FLOAT_STATE);
     tnr_work_hire_helpers();
+    tnr_background_start();
+    tnr_announce_pause(c.plan.full);
+    uintptr_t finalizer_news = tnr_finalizer_news;
     c.requested_at = tnr_now();
     tnr_status status = tnr_world_stop(self, collect_stopped, &c);
-    if (status == TNR_OK)
-        tnr_count_pause(tnr_now() - c.requested_at);
-    else
-        tnr_count_stall(collector.log);
-    cpu_set_float_state(float_state);
-    errno = saved_errno;
+    tnr_count_pause(c.plan.full, tnr_now() - c.requested_at, status == TNR_OK);
+    if (tnr_finalizer_news != finalizer_news)
+        tnr_thread_hooks.wake(&tnr_finalizer_news, SIZE_MAX);
+    if ((tnr_cycle_phase() != RESTING && tnr_world_has_spare_processor()) ||
+        tnr_pool_has_surplus() || c.begin_cycle)
+        tnr_background_summon();
     return status;
 }
 
 static collection moving_all(bool full)
 {
-    return (collection){.plan = {full, MOVE_ALL, SIZE_MAX}};
+    return (collection){.plan = {full, MOVE_ALL, SIZE_MAX, false}};
 }
 
 static tnr_status collect_if_unchanged(thread *self, void *budget_number)
 {
     if (*(uint64_t *)budget_number != tnr_budget_number())
         return TNR_OK;
-    tnr_status status =
-        collect(self, (collection){.plan = tnr_policy_plan(tnr_policy_wants_full())});
+    WITHOUT_CLIENT_STATE;
+    tnr_status status = collect(self, (collection){.plan = tnr_policy_due_plan()});
     if (status == TNR_STALLED) {
         /* The program can go on in a larger heap. */
         tnr_policy_postpone();
-        atomic_fetch_add(&collector.budget_number, 1);
+        current_budget++;
     }
     return status;
 }
@@ -144,6 +134,7 @@ void tnr_collect_if_owed(thread *self)
 
 static tnr_status collect_as_given(thread *self, void *c)
 {
+    WITHOUT_CLIENT_STATE;
     return collect(self, *(collection *)c);
 }
 
@@ -156,18 +147,42 @@ void tnr_collect_for_stress(thread *self)
 tnr_status tnr_collect_for_memory(thread *self, void (*take)(void *), void *data)
 {
     collection c = {
-        {true, MOVE_SPARSE, SIZE_MAX}, .thorough = true, .afterwards = take, .data = data};
+        {true, MOVE_SPARSE, SIZE_MAX, false}, .thorough = true, .afterwards = take, .data = data};
     return tnr_with_world_lock(self, collect_as_given, &c);
+}
+
+void tnr_conclude_cycle_if_swept(void)
+{
+    tnr_world_lock(NULL);
+    tnr_conclude_cycle();
+    tnr_announce_cycle();
+    take_lock(&tnr_heap_lock);
+    tnr_pool_set_goal(tnr_size.block_limit);
+    drop_lock(&tnr_heap_lock);
+    tnr_world_unlock();
 }
 
 static tnr_status collect_as_asked(thread *self, void *argument)
 {
+    WITHOUT_CLIENT_STATE;
     tnr_collection which = *(tnr_collection *)argument;
-    collection c = moving_all(which != TNR_COLLECT_MINOR);
+    bool concurrent = which == TNR_COLLECT_CONCURRENT && tnr_stores_are_known();
+    bool full = which != TNR_COLLECT_MINOR && !concurrent;
+    collection c = moving_all(full);
     c.thorough = which == TNR_COLLECT_COMPACT;
-    if (which != TNR_COLLECT_COMPACT && !tnr_stress_interval)
-        c.plan = tnr_policy_plan(which == TNR_COLLECT_FULL);
-    return collect(self, c);
+    c.begin_cycle = concurrent;
+    if (!c.thorough && !tnr_stress_interval)
+        c.plan = tnr_policy_plan(full);
+    tnr_status status = collect(self, c);
+    /* The world lock keeps a fork out meanwhile. */
+    if (c.thorough) {
+        take_lock(&tnr_heap_lock);
+        tnr_pool_set_goal(0);
+        drop_lock(&tnr_heap_lock);
+    }
+    while (full && tnr_pool_release_some(&tnr_heap_lock))
+        continue;
+    return status;
 }
 
 tnr_status tnr_collect(tnr_thread *self, tnr_collection which)
@@ -176,22 +191,50 @@ tnr_status tnr_collect(tnr_thread *self, tnr_collection which)
     tnr_status status = check_may_wait(self, "collect");
     if (status != TNR_OK)
         return status;
-    if ((unsigned)which > TNR_COLLECT_COMPACT)
+    if ((unsigned)which > TNR_COLLECT_CONCURRENT)
         return tnr_fail(TNR_INVALID, "%d is not a tnr_collection", (int)which);
     return tnr_with_world_lock(thread_of(self), collect_as_asked, &which);
 }
 
+tnr_status tnr_add_foreign_bytes(tnr_thread *self, ptrdiff_t bytes)
+{
+    IN_RUNTIME;
+    tnr_status status = check_caller(self, "count foreign memory");
+    if (status != TNR_OK)
+        return status;
+    tnr_count_foreign(bytes);
+    if (bytes <= 0)
+        return TNR_OK;
+    tnr_atomic_begin(self);
+    thread_of(self)->spent_budget = tnr_budget_number();
+    if (tnr_spans_charge((size_t)bytes))
+        set_interrupted(thread_of(self), COLLECTION_OWED);
+    tnr_atomic_end(self);
+    return TNR_OK;
+}
+
 tnr_status tnr_collector_open(const tnr_options *options)
 {
-    collector = (__typeof__(collector)){
-        .verify = options->verify, .log = options->log, .resumed_at = tnr_now()};
+    WITHOUT_CLIENT_STATE;
     tnr_stress_interval = options->stress;
-    tnr_statistics_reset();
+    tnr_stopped_open(options);
+    tnr_statistics_open(options->log);
+    tnr_stores_open(options->no_barrier, !options->no_page_tracking);
+    tnr_sweep_open(options->stress != 0);
+    tnr_compaction_open();
     tnr_policy_open(options);
-    return tnr_work_open(options->tracers, tnr_trace_drain);
+    tnr_status status = tnr_work_open(options->tracers, tnr_trace_drain);
+    if (status == TNR_OK)
+        status = tnr_cycle_open(options->tracers + 1);
+    if (status == TNR_OK)
+        status = tnr_ephemerons_open();
+    return status == TNR_OK ? tnr_finalizers_open() : status;
 }
 
 void tnr_collector_close(void)
 {
     tnr_work_close();
+    tnr_cycle_close();
+    tnr_ephemerons_close();
+    tnr_stores_close();
 }

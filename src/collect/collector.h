@@ -13,7 +13,8 @@ void tnr_collector_close(void);
 /* Changes whenever a new budget is set. */
 uint64_t tnr_budget_number(void);
 
-/* Collects, unless that budget is no longer the current one. */
+/* Collects, unless that budget is no longer the current one. `self` is null on the background
+ * thread. */
 tnr_status tnr_collect_for_budget(thread *self, uint64_t budget_number);
 void tnr_collect_if_owed(thread *self);
 
@@ -21,6 +22,9 @@ void tnr_collect_for_stress(thread *self);
 
 /* Frees all that it can, and calls take(data) before another thread can use the memory. */
 tnr_status tnr_collect_for_memory(thread *self, void (*take)(void *), void *data);
+
+/* For the background thread. */
+void tnr_conclude_cycle_if_swept(void);
 
 /* Every how many allocations to collect, or zero. */
 extern size_t tnr_stress_interval;

@@ -15,11 +15,6 @@ enum {
     MIN_SPARSE_SPANS = 4
 };
 
-static bool can_move(const span *s)
-{
-    return s->kind->moves && s->block_count == 1 && s->cell_count > 1;
-}
-
 /* Allocators fill the holes of the spans that they take, so only the others are worth emptying. */
 static bool is_half_empty(const span *s)
 {
@@ -53,8 +48,9 @@ size_t tnr_sparse_bytes(void)
 static void pin_target(tnr_visitor *visitor, word *slot, tnr_slot_type type)
 {
     (void)visitor;
-    cell_place cell = type == TNR_AMBIGUOUS ? ambiguous_target(*slot) : (cell_place){0};
-    if (cell.span && cell.span->treatment == EVACUATE)
+    cell_place cell =
+        type == TNR_AMBIGUOUS ? ambiguous_target(tnr_space.treatments, *slot) : (cell_place){0};
+    if (cell.span && tnr_space.treatments[first_block(cell.span)] == EVACUATE)
         cell.span->marks[cell.index] |= PINNED;
 }
 
@@ -89,7 +85,7 @@ static void condemn_young(unsigned moves)
     bool any = false;
     for (span *s = tnr_spans_in_use(); s; s = s->next) {
         any |= moving && can_move(s);
-        set_treatment(s, moving && can_move(s) ? EVACUATE : MARK_IN_PLACE);
+        set_treatment(tnr_space.treatments, s, moving && can_move(s) ? EVACUATE : MARK_IN_PLACE);
     }
     if (!any)
         return;
@@ -123,9 +119,9 @@ static size_t condemn_all(const collection_plan *plan)
             room -= old_bytes;
             freed += compacting ? BLOCK_SIZE - old_bytes : 0;
         }
-        set_treatment(s, moving ? EVACUATE : MARK_IN_PLACE);
-        tnr_span_empty_bin(s); /* copies must not go into a condemned span */
+        set_treatment(tnr_space.treatments, s, moving ? EVACUATE : MARK_IN_PLACE);
     }
+    tnr_spans_empty_bins(); /* copies must not go into a condemned span */
     if (any)
         FOR_EACH_SPAN (s)
             pin_from_span(s, 0);

@@ -1,7 +1,13 @@
 /* Choosing what a collection does with each span. Allocators must have been settled. */
 #pragma once
 
+#include "heap/kinds.h"
 #include "heap/space.h"
+
+static inline bool can_move(const span *s)
+{
+    return s->kind->moves && s->block_count == 1 && s->cell_count > 1;
+}
 
 enum movement {
     MOVE_YOUNG = 1,  /* out of the spans in use */
@@ -13,6 +19,7 @@ typedef struct {
     bool full;
     unsigned moves; /* of enum movement */
     size_t copy_limit;
+    bool untraced; /* everything young becomes old as it is, dead or alive */
 } collection_plan;
 
 /* Gives a treatment to the spans in use, or to all, and pins what ambiguous cells refer to. Returns

@@ -7,6 +7,8 @@
  */
 #include "collect/evacuate.h"
 
+#include "collect/ephemerons.h"
+#include "collect/work.h"
 #include "platform/cpu.h"
 
 static size_t limit;
@@ -56,7 +58,7 @@ static void copy_words(word *to, const word *from, size_t size)
     }
 }
 
-char *tnr_evacuate(tracer *t, const span *s, size_t index, uint8_t reached, bool may_move)
+char *tnr_evacuate(tracer *t, const span *s, size_t index, bool may_move)
 {
     char *cell = cell_start(s, index);
     uint8_t *mark = &s->marks[index];
@@ -65,11 +67,11 @@ char *tnr_evacuate(tracer *t, const span *s, size_t index, uint8_t reached, bool
         state = __atomic_load_n(mark, __ATOMIC_ACQUIRE);
         if (state & FORWARDED)
             return (char *)*(word *)cell;
-        if (state & reached)
+        if (is_reached(t->view, state))
             return cell;
         if (state & CLAIMED)
             cpu_relax();
-        else if (!tnr_work_is_shared ||
+        else if (!tnr_work_is_shared || t->view->of_cycle ||
                  __atomic_compare_exchange_n(mark, &state, state | CLAIMED, false, __ATOMIC_SEQ_CST,
                                              __ATOMIC_SEQ_CST))
             break;
@@ -78,15 +80,22 @@ char *tnr_evacuate(tracer *t, const span *s, size_t index, uint8_t reached, bool
     char *copy = may_move && !(state & PINNED) ? allocate_copy(t, s) : NULL;
     if (copy) {
         copy_words((word *)copy, (word *)cell, s->cell_size);
-        const span *home = &tnr_space.blocks[block_number((uintptr_t)copy)];
-        /* Pairs with the load in each_part_in, which may be reading this block's cards. */
-        __atomic_store_n(&home->marks[cell_index(home, (uintptr_t)copy)], OLD | MARKED,
+        span *home = &tnr_space.blocks[block_number((uintptr_t)copy)];
+        size_t new_index = cell_index(home, (uintptr_t)copy);
+        if (s->has_hashes && hashes_of(s)[index]) {
+            hashes_of(home)[new_index] = hashes_of(s)[index];
+            home->has_hashes = true;
+        }
+        /* In a minor collection it is not MARKED, since a concurrent mark has yet to scan it. Pairs
+         * with the load in each_part_in, which may be reading this block's cards. */
+        __atomic_store_n(&home->marks[new_index], t->view->mask & OLD ? OLD : OLD | MARKED,
                          __ATOMIC_RELEASE);
         *(word *)cell = (uintptr_t)copy;
-        cell = copy;
     }
     __atomic_store_n(mark, state | (copy ? FORWARDED : MARKED), __ATOMIC_RELEASE);
     if (s->plan)
-        push_work(t, cell, s->plan);
-    return cell;
+        push_work(t, copy ? copy : cell, s->plan);
+    if (t->view->treatments[first_block(s->head)] & WATCHED)
+        tnr_wake_ephemerons(t, cell);
+    return copy ? copy : cell;
 }

@@ -1,7 +1,7 @@
-/* Reaching an object in a span that is being evacuated. */
+/* Reaching an object outside the inner loop, which may move it. */
 #pragma once
 
-#include "collect/work.h"
+#include "collect/tracer.h"
 
 void tnr_evacuation_begin(size_t copy_limit);
 
@@ -9,5 +9,5 @@ void tnr_evacuation_begin(size_t copy_limit);
 size_t tnr_evacuation_report(tracer *t);
 
 /* Returns where the object is from now on. The first tracer to reach it copies it, or marks it in
- * place, and pushes it. `reached` are the bits of a mark that make that needless. */
-char *tnr_evacuate(tracer *t, const span *s, size_t index, uint8_t reached, bool may_move);
+ * place, and pushes it. */
+char *tnr_evacuate(tracer *t, const span *s, size_t index, bool may_move);

@@ -7,7 +7,8 @@
 #include "collect/sweep.h"
 
 typedef struct {
-    bool full;
+    bool full, untraced;
+    bool early; /* before the budget was spent */
     uint64_t mutator_time, pause, sweep_time;
     size_t allocated; /* since the last collection */
     size_t unreached; /* handed to threads, and not used by them */
@@ -16,15 +17,28 @@ typedef struct {
     sweep_result swept;
 } collection_outcome;
 
-/* These three also set the allocation budget. */
+/* These three set the allocation budget. The last is for when the world would not stop. */
 void tnr_policy_open(const tnr_options *options);
-void tnr_policy_learn(const collection_outcome *outcome);
+void tnr_policy_set_budget(void);
 void tnr_policy_postpone(void);
 
-/* Whether the collection that is due, now that the budget is spent, should be full. */
-bool tnr_policy_wants_full(void);
+void tnr_policy_learn(const collection_outcome *outcome);
 
+/* The collection that is due, now that the budget is spent; and one that the client asked for. */
+collection_plan tnr_policy_due_plan(void);
 collection_plan tnr_policy_plan(bool full);
 
 /* After a full collection: whether the heap is so sparse that another should compact it at once. */
 bool tnr_policy_wants_compaction(bool thorough);
+
+/* How long a stop should take, in nanoseconds. */
+uint64_t tnr_pause_goal(void);
+
+/* After a minor collection: whether a concurrent cycle should begin. */
+bool tnr_policy_wants_cycle(void);
+void tnr_policy_cycle_begun(void);
+void tnr_policy_cycle_marked(void);
+void tnr_policy_cycle_ended(bool wants_another);
+
+/* Whether time, and not allocation, has made a full collection due. It needs no lock. */
+bool tnr_policy_cycle_is_overdue(void);

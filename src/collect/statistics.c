@@ -1,60 +1,139 @@
 #include "collect/statistics.h"
 
-#include <stdatomic.h>
-
 #include <tenure/collect.h>
 
+#include "collect/cycle.h"
+#include "collect/sizing.h"
+#include "collect/stores.h"
 #include "heap/pool.h"
 #include "platform/error.h"
+#include "thread/world.h"
 
 /* Each is read whole, though a thread that is not attached may see a collection half counted. */
 static struct {
-    _Atomic uint64_t minors, fulls, stalls, moved, helped, total_pause, max_pause, live;
+    _Atomic uint64_t minors, fulls, cycles, stalls, moved, helped, total_pause, max_pause, assists,
+        live;
+    _Atomic uint64_t pauses[TNR_PAUSE_BUCKETS];
+    bool log, cycle_unannounced;
+    tnr_event_callback *callback;
+    void *data;
 } counts;
 
-void tnr_statistics_reset(void)
+void tnr_statistics_open(bool log)
 {
-    counts = (__typeof__(counts)){0};
+    counts = (__typeof__(counts)){.log = log};
 }
 
-void tnr_count_collection(const collection_outcome *outcome, size_t moved, bool helped, bool log)
+static unsigned long long microseconds(uint64_t duration)
+{
+    return duration / TNR_MICROSECOND;
+}
+
+void tnr_count_collection(const collection_outcome *outcome, size_t moved, bool helped)
 {
     ++*(outcome->full ? &counts.fulls : &counts.minors);
     counts.moved += moved;
     counts.helped += helped;
-    counts.live = outcome->swept.old_bytes;
-    if (log)
+    counts.live = tnr_old_bytes();
+    if (counts.log)
         tnr_print_line("%s in %llu us after %llu us: allocated %zu KB, survived %zu KB, moved %zu "
                        "KB, old %zu KB, heap %zu KB",
-                       outcome->full ? "full" : "minor", (unsigned long long)outcome->pause / 1000,
-                       (unsigned long long)outcome->mutator_time / 1000, outcome->allocated / KB,
-                       outcome->swept.survived / KB, moved / KB, outcome->swept.old_bytes / KB,
-                       tnr_pool_taken() * BLOCK_SIZE / KB);
+                       outcome->full       ? "full"
+                       : outcome->untraced ? "untraced"
+                                           : "minor",
+                       microseconds(outcome->pause), microseconds(outcome->mutator_time),
+                       outcome->allocated / KB, outcome->swept.survived / KB, moved / KB,
+                       tnr_old_bytes() / KB, tnr_pool_taken() * BLOCK_SIZE / KB);
 }
 
-void tnr_count_pause(uint64_t duration)
+void tnr_count_moved(size_t bytes)
 {
-    counts.total_pause += duration;
-    if (duration > counts.max_pause)
-        counts.max_pause = duration;
+    counts.moved += bytes;
 }
 
-void tnr_count_stall(bool log)
+void tnr_count_cycle(void)
 {
-    counts.stalls++;
-    if (log)
-        tnr_print_line("collection given up: %s", tnr_error_message());
+    counts.live = tnr_old_bytes();
+    counts.cycles++;
+    counts.cycle_unannounced = true;
+    if (counts.log)
+        tnr_print_line("concurrent in %llu us of marking: old %zu KB, heap %zu KB, limit %zu KB",
+                       microseconds(tnr_cycle_time()), tnr_old_bytes() / KB,
+                       tnr_pool_taken() * BLOCK_SIZE / KB, tnr_size.limit / KB);
+}
+
+void tnr_count_assist(uint64_t duration)
+{
+    counts.assists += duration;
+}
+
+static void announce(tnr_event event)
+{
+    if (counts.callback)
+        counts.callback(&event, counts.data);
+}
+
+void tnr_announce_pause(bool full)
+{
+    announce((tnr_event){TNR_PAUSE_BEGINS, full, 0});
+}
+
+void tnr_announce_cycle(void)
+{
+    if (counts.cycle_unannounced)
+        announce((tnr_event){TNR_CYCLE_ENDS, true, tnr_cycle_time()});
+    counts.cycle_unannounced = false;
+}
+
+void tnr_count_pause(bool full, uint64_t duration, bool stopped)
+{
+    if (stopped) {
+        size_t bucket = 0;
+        while (bucket < TNR_PAUSE_BUCKETS - 1 && microseconds(duration) >> bucket)
+            bucket++;
+        counts.pauses[bucket]++;
+        counts.total_pause += duration;
+        if (duration > counts.max_pause)
+            counts.max_pause = duration;
+    } else {
+        counts.stalls++;
+        if (counts.log)
+            tnr_print_line("collection given up: %s", tnr_error_message());
+    }
+    announce((tnr_event){TNR_PAUSE_ENDS, full, duration});
+    tnr_announce_cycle();
+}
+
+tnr_status tnr_set_event_callback(tnr_thread *self, tnr_event_callback *callback, void *data)
+{
+    IN_RUNTIME;
+    tnr_status status = check_may_wait(self, "set the event callback");
+    if (status != TNR_OK)
+        return status;
+    tnr_world_lock(thread_of(self));
+    counts.callback = callback;
+    counts.data = data;
+    tnr_world_unlock();
+    return TNR_OK;
 }
 
 tnr_statistics tnr_get_statistics(void)
 {
-    return (tnr_statistics){.minor_collections = counts.minors,
-                            .full_collections = counts.fulls,
-                            .stalls = counts.stalls,
-                            .moved_bytes = counts.moved,
-                            .helped_traces = counts.helped,
-                            .total_pause_ns = counts.total_pause,
-                            .max_pause_ns = counts.max_pause,
-                            .live_bytes = counts.live,
-                            .heap_bytes = (uint64_t)tnr_pool_taken() * BLOCK_SIZE};
+    tnr_statistics statistics = {.minor_collections = counts.minors,
+                                 .full_collections = counts.fulls,
+                                 .concurrent_collections = counts.cycles,
+                                 .stalls = counts.stalls,
+                                 .moved_bytes = counts.moved,
+                                 .helped_traces = counts.helped,
+                                 .total_pause_ns = counts.total_pause,
+                                 .max_pause_ns = counts.max_pause,
+                                 .assist_ns = counts.assists,
+                                 .live_bytes = counts.live,
+                                 .heap_bytes = (uint64_t)tnr_pool_taken() * BLOCK_SIZE,
+                                 .heap_limit = (uint64_t)tnr_pool_limit() * BLOCK_SIZE,
+                                 .foreign_bytes = tnr_foreign_bytes(),
+                                 .tracks_pages = tnr_pages_are_tracked()};
+    for (size_t i = 0; i < TNR_PAUSE_BUCKETS; i++)
+        statistics.pauses[i] = counts.pauses[i];
+    return statistics;
 }

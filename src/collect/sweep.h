@@ -9,11 +9,28 @@ enum {
 };
 
 typedef struct {
-    size_t old_bytes; /* in the whole heap */
-    size_t survived;  /* bytes of young objects */
+    size_t survived; /* bytes of young objects */
     size_t movable_survived,
         movable_homes; /* those that may move, and the spans that they were in */
 } sweep_result;
 
-/* `old_bytes` is from the last sweep. */
-sweep_result tnr_sweep(bool full, bool poison, size_t old_bytes);
+void tnr_sweep_open(bool poison);
+
+/* The bytes of old cells in the whole heap, as far as they have been swept. */
+size_t tnr_old_bytes(void);
+
+/* With the world stopped: sweeps the spans in use, or all, and cleans the cards. */
+sweep_result tnr_sweep(bool full);
+
+/* Marks every young object, which needs no trace. */
+void tnr_mark_all_young(void);
+
+/* Makes a span's marked cells young again and its other old ones dead, and puts it in use. */
+void tnr_rejuvenate(span *s);
+
+/* After a concurrent mark, all spans are unswept until threads get round to them, a few at a time.
+ * These may be called in a pseudo-atomic section, or with the background lock. The second is false
+ * if it found none left. */
+void tnr_sweep_begin_lazily(void);
+bool tnr_sweep_some(void);
+bool tnr_sweep_is_done(void);

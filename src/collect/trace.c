@@ -7,11 +7,17 @@
  * Marking in place uses plain stores. Two tracers may then both scan one object, which does no
  * harm: they write the same addresses into its slots. Everything that they read was written before
  * the world stopped, or is handed over through the pile's lock.
+ * A concurrent mark reads slots while they change: whatever it misses is on a card that is scanned
+ * again.
  */
 #include "collect/trace.h"
 
 #include "collect/ambiguous.h"
+#include "collect/compaction.h"
+#include "collect/ephemerons.h"
 #include "collect/evacuate.h"
+#include "collect/finalizers.h"
+#include "collect/work.h"
 #include "heap/cards.h"
 #include "roots/roots.h"
 #include "thread/world.h"
@@ -22,40 +28,54 @@ enum {
     PART_WORDS = 8 * WINDOW /* a longer part is halved, so that tracers can share it */
 };
 
-/* What the inner loop needs, copied to where stores to mark bytes cannot alias it. */
-typedef struct {
-    uintptr_t base, extent;
-    const span *blocks;
-    uint8_t reached;
-} heap_view;
+trace_view tnr_view_of(uint8_t *treatments, uint8_t mask, uint8_t unreached, work_pile *ephemerons)
+{
+    return (trace_view){(uintptr_t)tnr_space.base,
+                        block_count() << BLOCK_SHIFT,
+                        tnr_space.blocks,
+                        treatments,
+                        mask,
+                        unreached,
+                        treatments == tnr_space.old_blocks,
+                        ephemerons};
+}
 
-static heap_view current_view;
+/* For an ambiguous slot, or a span with any treatment but marking in place. Returns how far the
+ * object moved. */
+static uintptr_t reach_slowly(tracer *t, const word *slot, const span *s, size_t index, bool exact)
+{
+    bool evacuating = t->view->treatments[first_block(s->head)] & EVACUATE;
+    if (evacuating && t->view->of_cycle)
+        tnr_remember_referrer(slot);
+    bool may_move = exact && evacuating && !t->view->of_cycle;
+    return (uintptr_t)tnr_evacuate(t, s, index, may_move) - (uintptr_t)cell_start(s, index);
+}
 
-ALWAYS_INLINE work_entry *reach(const heap_view *view, tracer *t, work_entry *top, word *slot,
+/* The view is a copy in the caller's frame, where stores to mark bytes cannot alias it. */
+ALWAYS_INLINE work_entry *reach(const trace_view *view, tracer *t, work_entry *top, word *slot,
                                 uintptr_t held, uintptr_t address)
 {
     uintptr_t offset = address - view->base;
     if (offset >= view->extent)
         return top;
-    const span *s = &view->blocks[offset >> BLOCK_SHIFT];
-    uint8_t treatment = s->treatment;
+    uint8_t treatment = view->treatments[offset >> BLOCK_SHIFT];
     if (treatment == IGNORE)
         return top;
+    const span *s = &view->blocks[offset >> BLOCK_SHIFT];
     size_t index = cell_index(s, address);
-    uint8_t *mark = &s->marks[index];
-    uint8_t state = __atomic_load_n(mark, __ATOMIC_RELAXED);
-    if (state & view->reached)
-        return top;
-    char *cell = cell_start(s, index);
-    if (TNR_UNLIKELY(treatment == EVACUATE)) {
+    if (TNR_UNLIKELY(treatment != MARK_IN_PLACE)) {
         t->top = top;
-        uintptr_t distance =
-            (uintptr_t)tnr_evacuate(t, s, index, view->reached, true) - (uintptr_t)cell;
+        uintptr_t distance = reach_slowly(t, slot, s, index, true);
         /* Adding the distance keeps the slot's tags, and its offset in the object. */
         if (distance)
             __atomic_store_n(slot, held + distance, __ATOMIC_RELAXED);
         return t->top;
     }
+    uint8_t *mark = &s->marks[index];
+    uint8_t state = __atomic_load_n(mark, __ATOMIC_RELAXED);
+    if (is_reached(view, state))
+        return top;
+    char *cell = cell_start(s, index);
     uintptr_t plan = s->plan;
     __atomic_store_n(mark, state | MARKED, __ATOMIC_RELAXED);
     if (plan)
@@ -65,14 +85,14 @@ ALWAYS_INLINE work_entry *reach(const heap_view *view, tracer *t, work_entry *to
 
 /* An ambiguous word never moves its object. If one has moved, the word was not among those that
  * pin, so it is on a clean card and older than the object: it cannot be a reference to it. */
-static void reach_ambiguous(tracer *t, uintptr_t value)
+static void reach_ambiguous(tracer *t, const word *slot, uintptr_t value)
 {
-    cell_place cell = ambiguous_target(value);
+    cell_place cell = ambiguous_target(t->view->treatments, value);
     if (cell.span)
-        tnr_evacuate(t, cell.span, cell.index, current_view.reached, false);
+        reach_slowly(t, slot, cell.span, cell.index, false);
 }
 
-ALWAYS_INLINE work_entry *scan_slot(const heap_view *view, tracer *t, work_entry *top, word *slot,
+ALWAYS_INLINE work_entry *scan_slot(const trace_view *view, tracer *t, work_entry *top, word *slot,
                                     tnr_slot_type type)
 {
     uintptr_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
@@ -85,11 +105,11 @@ ALWAYS_INLINE work_entry *scan_slot(const heap_view *view, tracer *t, work_entry
     if ((held & (UINTPTR_MAX >> tnr_value_tagging.high_bits)) - view->base >= view->extent)
         return top;
     t->top = top;
-    reach_ambiguous(t, held);
+    reach_ambiguous(t, slot, held);
     return t->top;
 }
 
-ALWAYS_INLINE work_entry *scan_slots(const heap_view *view, tracer *t, work_entry *top,
+ALWAYS_INLINE work_entry *scan_slots(const trace_view *view, tracer *t, work_entry *top,
                                      char *address, uintptr_t bits, tnr_slot_type type)
 {
     for (; bits; bits &= bits - 1)
@@ -102,14 +122,14 @@ ALWAYS_INLINE work_entry *make_room(tracer *t, work_entry *top, size_t entries)
     if (TNR_LIKELY(top <= t->stack + STACK_ENTRIES - entries))
         return top;
     t->top = top;
-    tnr_work_spill(t);
+    tnr_tracer_spill(t);
     return t->top;
 }
 
 /* Scans a cell, and all that it leads to inside its span. A structure that was built in one go lies
  * mostly there, and those cells need no look-up, no plan and no prefetch. Counts them in `scanned`.
  */
-ALWAYS_INLINE work_entry *scan_locally(const heap_view *view, tracer *t, work_entry *top,
+ALWAYS_INLINE work_entry *scan_locally(const trace_view *view, tracer *t, work_entry *top,
                                        const span *s, char *cell, tnr_slot_type type,
                                        size_t *scanned)
 {
@@ -130,7 +150,7 @@ ALWAYS_INLINE work_entry *scan_locally(const heap_view *view, tracer *t, work_en
             }
             size_t index = (size_t)((address - start) * s->reciprocal >> RECIPROCAL_SHIFT);
             uint8_t state = __atomic_load_n(&marks[index], __ATOMIC_RELAXED);
-            if (state & view->reached)
+            if (is_reached(view, state))
                 continue;
             __atomic_store_n(&marks[index], state | MARKED, __ATOMIC_RELAXED);
             uintptr_t target = start + index * s->cell_size;
@@ -148,18 +168,24 @@ ALWAYS_INLINE work_entry *scan_locally(const heap_view *view, tracer *t, work_en
     }
 }
 
-static void visit_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type)
+void tnr_trace_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type)
 {
     tracer *t = (tracer *)visitor;
-    t->top = scan_slot(&current_view, t, make_room(t, t->top, 1), slot, type);
+    t->top = scan_slot(t->view, t, make_room(t, t->top, 1), slot, type);
 }
 
 static void expand_part(tracer *t, char *address, size_t words)
 {
     const span *s = &tnr_space.blocks[block_number((uintptr_t)address)];
     char *cell = cell_start(s, cell_index(s, (uintptr_t)address));
+    if (s->kind->is_ephemeron) {
+        tnr_scan_ephemeron(t, cell);
+        return;
+    }
     if (s->kind->trace) {
-        tnr_visit_part(&t->visitor, s, cell, 0, words);
+        /* An impure one is always dirty, so it comes again in the stop that ends the mark. */
+        if (!t->world_runs || !s->kind->always_dirty)
+            tnr_visit_part(&t->visitor, s, cell, 0, words);
         return;
     }
     const layout *l = layout_of(s->kind, cell);
@@ -192,23 +218,26 @@ static void expand(tracer *t, work_entry entry)
     size_t count = entry.plan >> PLAN_SHIFT;
     switch (entry.plan & PLAN_FORM_MASK) {
     case TNR_AMBIGUOUS:
-        t->top = scan_slots(&current_view, t, t->top, entry.address, count, TNR_AMBIGUOUS);
+        t->top = scan_slots(t->view, t, t->top, entry.address, count, TNR_AMBIGUOUS);
         break;
     case PLAN_CARDS:
-        tnr_each_dirty_part(block_number((uintptr_t)entry.address), push_dirty_part, t);
+        if (count)
+            tnr_each_marked_part(entry.address, count, push_dirty_part, t);
+        else
+            tnr_each_dirty_part(block_number((uintptr_t)entry.address), push_dirty_part, t);
         break;
     default:
         expand_part(t, entry.address, count);
     }
 }
 
-ALWAYS_INLINE work_entry *scan(const heap_view *view, tracer *t, work_entry *top, work_entry entry,
+ALWAYS_INLINE work_entry *scan(const trace_view *view, tracer *t, work_entry *top, work_entry entry,
                                size_t *scanned)
 {
     const span *s = &view->blocks[((uintptr_t)entry.address - view->base) >> BLOCK_SHIFT];
     uintptr_t form = entry.plan & PLAN_FORM_MASK;
     uintptr_t payload = entry.plan >> PLAN_SHIFT;
-    if (entry.plan == s->plan && s->treatment == MARK_IN_PLACE) {
+    if (entry.plan == s->plan && view->treatments[s - view->blocks] == MARK_IN_PLACE) {
         if (form == TNR_POINTER)
             return scan_locally(view, t, top, s, entry.address, TNR_POINTER, scanned);
         if (form == TNR_VALUE)
@@ -239,20 +268,26 @@ ALWAYS_INLINE work_entry *scan(const heap_view *view, tracer *t, work_entry *top
 
 void tnr_trace_drain(tracer *t)
 {
-    const heap_view view = current_view;
+    const trace_view view = *t->view;
     work_entry queue[PREFETCH_DEPTH];
     size_t head = 0, tail = 0, scanned = 0;
     work_entry *top = t->top;
-    t->visitor.visit = visit_slot;
+    t->visitor.visit = tnr_trace_slot;
     for (;;) {
         if (TNR_UNLIKELY(++scanned >= OBJECTS_PER_OFFER)) {
             t->top = top;
-            if (tnr_work_is_wanted(t, scanned)) {
-                while (tail - head > 1 && t->top - t->stack < PREFETCH_DEPTH)
-                    *t->top++ = queue[--tail % PREFETCH_DEPTH];
-                if (t->top - t->stack + (ptrdiff_t)(tail - head) > 1)
-                    tnr_work_share(t);
+            t->scanned += scanned;
+            trace_advice advice = t->advise(t);
+            /* What is being prefetched is work like any other, but a tracer that shares keeps some.
+             */
+            while (advice != GO_ON && tail - head > (advice == SHARE)) {
+                work_entry entry = queue[--tail % PREFETCH_DEPTH];
+                push_work(t, entry.address, entry.plan);
             }
+            if (advice == BREAK_OFF)
+                return;
+            if (advice == SHARE && depth_of(t) + (tail - head) > 1)
+                t->share(t);
             top = t->top;
             scanned = 0;
         }
@@ -266,6 +301,7 @@ void tnr_trace_drain(tracer *t)
         top = scan(&view, t, top, queue[head++ % PREFETCH_DEPTH], &scanned);
     }
     t->top = top;
+    t->scanned += scanned;
     tnr_evacuation_report(t);
 }
 
@@ -274,57 +310,53 @@ void tnr_trace_drain(tracer *t)
 static void reach_from_thread(void *t, uintptr_t value)
 {
     unsigned high_bits = tnr_value_tagging.high_bits;
-    reach_ambiguous(t, value);
+    reach_ambiguous(t, NULL, value);
     if (high_bits)
-        reach_ambiguous(t, value >> high_bits);
+        reach_ambiguous(t, NULL, value >> high_bits);
 
     uintptr_t last_byte = (value & tnr_value_tagging.address_mask) - 1;
-    cell_place before = condemned_cell_at(last_byte);
+    cell_place before = condemned_cell_at(((tracer *)t)->view->treatments, last_byte);
     /* Such a word is mostly the start of the next object, so it would keep whatever happens to lie
      * before that, and all that this leads to. C steps through the raw bytes of a plain struct but
      * not through its references, so it is enough that those bytes stay. */
     if (before.span && before.span->kind->indexable)
-        reach_ambiguous(t, last_byte);
+        reach_ambiguous(t, NULL, last_byte);
     else if (before.span)
         before.span->marks[before.index] |= PINNED;
 }
 
-static void reach_roots(tracer *t, bool full)
+size_t tnr_trace_roots(tracer *t, bool recent)
 {
-    t->visitor.visit = visit_slot;
+    size_t bytes = 0;
+    t->visitor.visit = tnr_trace_slot;
     for (const thread *each = tnr_world_threads(); each; each = each->next)
-        tnr_scan_thread(each, reach_from_thread, t);
-    tnr_visit_pins(&t->visitor, !full);
-    tnr_visit_ranges(&t->visitor, true);
+        bytes += tnr_scan_thread(each, reach_from_thread, t);
+    tnr_visit_pins(&t->visitor, recent);
+    bytes += tnr_visit_ranges(&t->visitor, true);
 
     /* Objects may move from here on. */
-    tnr_visit_ranges(&t->visitor, false);
-    tnr_visit_handles(&t->visitor, !full);
-    for (size_t block = 0; !full && (block = tnr_next_dirty_block(block)) < block_count(); block++)
-        push_work(t, block_start(block), PLAN_CARDS);
+    bytes += tnr_visit_ranges(&t->visitor, false);
+    tnr_visit_handles(&t->visitor, recent);
+    tnr_visit_finalizers(&t->visitor);
+    return bytes;
 }
 
 /* Dropped work was for objects that count as reached, so scanning all of those makes up for it. */
-static void rescan_reached(tracer *t)
+void tnr_trace_again(tracer *first)
 {
     FOR_EACH_SPAN (s) {
         for (size_t index = 0; s->plan && index < s->cell_count; index++) {
-            if (s->marks[index] & current_view.reached) {
-                push_work(t, cell_start(s, index), s->plan);
-                tnr_trace_drain(t);
+            uint8_t mark = s->marks[index];
+            if (mark & MARKED || (mark & OLD && is_reached(first->view, mark) && !is_unswept(s))) {
+                push_work(first, cell_start(s, index), s->plan);
+                tnr_trace_drain(first);
             }
         }
     }
 }
 
-size_t tnr_trace(const trace_settings *settings)
+void tnr_trace_finish(tracer *first, bool alone)
 {
-    current_view = (heap_view){(uintptr_t)tnr_space.base, tnr_space.extent, tnr_space.blocks,
-                               settings->full ? MARKED : OLD | MARKED};
-    tnr_evacuation_begin(settings->copy_limit);
-    tracer *first = tnr_work_begin();
-    reach_roots(first, settings->full);
-    while (!tnr_work_finish(first))
-        rescan_reached(first);
-    return tnr_evacuation_report(first);
+    while (!tnr_work_finish(first, alone))
+        tnr_trace_again(first);
 }

@@ -1,15 +1,24 @@
-/* Finding the live objects in the spans that have been given a treatment, and moving those of spans
- * that are to be evacuated. Afterwards each is MARKED, where it was or in its new cell. */
+/* Finding the live objects in the spans that a view gives a treatment, and moving those of spans
+ * that are to be evacuated. Afterwards each is marked, where it was or in its new cell. */
 #pragma once
 
-#include "collect/work.h"
+#include "collect/tracer.h"
 
-typedef struct {
-    bool full;
-    size_t copy_limit; /* bytes; past it, and if memory runs out, objects are marked in place */
-} trace_settings;
+/* A view of the heap as it is now. */
+trace_view tnr_view_of(uint8_t *treatments, uint8_t mask, uint8_t unreached, work_pile *ephemerons);
 
-/* Returns the bytes copied. */
-size_t tnr_trace(const trace_settings *settings);
+/* Reaches a slot's object, and updates the slot if that moves. */
+void tnr_trace_slot(tnr_visitor *t, word *slot, tnr_slot_type type);
 
+/* Reaches what stacks, registers and registered ranges refer to, and the handles and pins: all of
+ * those, or the recent. Returns the bytes of stacks and ranges. */
+size_t tnr_trace_roots(tracer *t, bool recent);
+
+/* Scans until the stack is empty, or the tracer is advised to break off. */
 void tnr_trace_drain(tracer *t);
+
+/* With the world stopped and the first tracer of the team: scans until no work is left anywhere. */
+void tnr_trace_finish(tracer *first, bool alone);
+
+/* Makes up for work that was dropped. */
+void tnr_trace_again(tracer *first);

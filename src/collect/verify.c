@@ -6,7 +6,9 @@
 
 #include <tenure/collect.h>
 
-#include "collect/lost_stores.h"
+#include "collect/background.h"
+#include "collect/finalizers.h"
+#include "collect/stores.h"
 #include "collect/sweep.h"
 #include "heap/allocator.h"
 #include "heap/bytes.h"
@@ -72,6 +74,13 @@ static void report(verifier *v, const char *fault, const word *slot, const char 
     v->status = tnr_fail(TNR_CORRUPT, "%s: %s holds %p, %s", fault, place, (void *)*slot, target);
 }
 
+/* Right after a concurrent mark, this makes the verifier a second mark: it finds any reference from
+ * a marked object or a root to one that was missed. */
+static bool is_live(const span *s, size_t index)
+{
+    return is_object(s, index) && (!is_unswept(s) || s->marks[index] & MARKED);
+}
+
 static void check_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type)
 {
     verifier *v = (verifier *)visitor;
@@ -88,7 +97,7 @@ static void check_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type)
     char what[128];
     if (!target.span) {
         report(v, "bad reference", slot, "which is free memory");
-    } else if (!is_object(target.span, target.index)) {
+    } else if (!is_live(target.span, target.index)) {
         snprintf(what, sizeof what, "a %s that has been freed or moved", target.span->kind->name);
         report(v, "bad reference", slot, what);
     } else if (v->old && !(target.span->marks[target.index] & OLD) && !is_remembered(v, slot)) {
@@ -113,21 +122,24 @@ static void check_object(verifier *v, const span *s, size_t index)
 
 tnr_status tnr_verify_stopped(void)
 {
-    tnr_recover_stores();
+    tnr_gather_stores();
     tnr_allocators_settle(false);
     verifier v = {.visitor = {check_slot}};
     tnr_visit_ranges(&v.visitor, false);
     tnr_visit_handles(&v.visitor, false);
+    tnr_visit_finalizers(&v.visitor);
     FOR_EACH_SPAN (s)
         for (size_t index = 0; index < s->cell_count && v.status == TNR_OK; index++)
-            if (is_object(s, index))
+            if (is_live(s, index))
                 check_object(&v, s, index);
     return v.status;
 }
 
 static void verify_into(void *status)
 {
+    take_lock(&tnr_background_lock);
     *(tnr_status *)status = tnr_verify_stopped();
+    drop_lock(&tnr_background_lock);
 }
 
 static tnr_status stop_and_verify(thread *self, void *unused)

@@ -1,7 +1,6 @@
 #include "collect/work.h"
 
 #include <sched.h>
-#include <string.h>
 
 #include "platform/error.h"
 #include "platform/futex.h"
@@ -23,12 +22,11 @@ enum {
 bool tnr_work_is_shared;
 
 static _Alignas(CACHE_LINE) struct {
-    futex_lock lock;
-    work_entry *entries;
-    size_t capacity, count;
-    _Atomic size_t available; /* the count, once the trace is shared */
+    work_pile work;
+    const trace_view *view;
+    _Atomic size_t available; /* the count when work was last shared or taken */
     _Atomic size_t active;
-    bool dropped, helped;
+    bool alone, helped;
 } pile;
 
 static _Alignas(CACHE_LINE) struct {
@@ -54,68 +52,23 @@ static bool any_active(void)
 static void publish_count(void)
 {
     if (tnr_work_is_shared)
-        atomic_store(&pile.available, pile.count);
-}
-
-static bool make_room(size_t count)
-{
-    if (count <= pile.capacity)
-        return true;
-    size_t capacity = max_size(2 * pile.capacity, STACK_ENTRIES);
-    work_entry *entries =
-        tnr_memory_grow(pile.entries, pile.capacity * sizeof *entries, capacity * sizeof *entries);
-    if (entries) {
-        pile.entries = entries;
-        pile.capacity = capacity;
-    }
-    return entries != NULL;
-}
-
-static void free_pile(void)
-{
-    tnr_memory_unmap(pile.entries, pile.capacity * sizeof(work_entry));
-    pile.entries = NULL;
-    pile.capacity = 0;
-}
-
-static void give_half(tracer *t, bool must)
-{
-    size_t depth = (size_t)(t->top - t->stack);
-    size_t given = (depth + 1) / 2;
-    take_lock(&pile.lock);
-    if (make_room(pile.count + given)) {
-        memcpy(pile.entries + pile.count, t->stack, given * sizeof(work_entry));
-        pile.count += given;
-        publish_count();
-    } else if (must) {
-        pile.dropped = true;
-    } else {
-        given = 0;
-    }
-    drop_lock(&pile.lock);
-    memmove(t->stack, t->stack + given, (depth - given) * sizeof(work_entry));
-    t->top -= given;
-}
-
-void tnr_work_spill(tracer *t)
-{
-    give_half(t, true);
+        atomic_store(&pile.available, pile.work.count);
 }
 
 /* Fills an empty stack from the pile. The tracer is active afterwards if and only if that worked.
  */
 static bool take_work(tracer *t, bool was_active)
 {
-    take_lock(&pile.lock);
+    take_lock(&pile.work.lock);
     size_t taken = 0;
     if (was_active || atomic_load(&pile.available)) {
         size_t takers = atomic_load(&team.idle) + was_active;
-        taken = min_size(divide_up(pile.count, max_size(takers, 1)), MAX_TAKEN);
+        taken = min_size(divide_up(pile.work.count, max_size(takers, 1)), MAX_TAKEN);
     }
     if (taken) {
-        pile.count -= taken;
-        memcpy(t->stack, pile.entries + pile.count, taken * sizeof(work_entry));
+        tnr_pile_take(&pile.work, t->stack, taken);
         publish_count();
+        t->view = pile.view;
         pile.helped |= t != team.tracers;
     }
     t->top = t->stack + taken;
@@ -123,7 +76,7 @@ static bool take_work(tracer *t, bool was_active)
         atomic_fetch_add(&pile.active, 1);
     else if (!taken && was_active)
         atomic_fetch_sub(&pile.active, 1);
-    drop_lock(&pile.lock);
+    drop_lock(&pile.work.lock);
     return taken != 0;
 }
 
@@ -144,23 +97,32 @@ static void wake_helpers(void)
     tnr_futex_wake(&team.summons, (int)absent);
 }
 
-bool tnr_work_is_wanted(tracer *t, size_t scanned)
+static trace_advice advise(tracer *t)
 {
-    if (!any_active())
-        return false;
-    t->scanned += scanned;
+    if (!any_active() || pile.alone)
+        return GO_ON;
     if (t->scanned >= OBJECTS_BEFORE_WAKING) {
         t->scanned = 0;
         wake_helpers();
     }
-    return atomic_load(&team.idle) && !atomic_load(&pile.available);
+    return atomic_load(&team.idle) && !atomic_load(&pile.available) ? SHARE : GO_ON;
 }
 
-void tnr_work_share(tracer *t)
+static void share(tracer *t)
 {
     if (!tnr_work_is_shared)
         tnr_work_is_shared = true;
-    give_half(t, false);
+    take_lock(&pile.work.lock);
+    tnr_tracer_unload(t, (depth_of(t) + 1) / 2, false);
+    publish_count();
+    drop_lock(&pile.work.lock);
+}
+
+static void equip(tracer *t)
+{
+    t->pile = &pile.work;
+    t->advise = advise;
+    t->share = share;
 }
 
 static void work_while_active(tracer *t)
@@ -188,16 +150,15 @@ static bool await_work(tracer *t, bool (*hopeful)(void))
 
 static void help(bool (*hopeful)(void))
 {
-    for (tracer *t = team.tracers + 1; t < team.tracers + team.tracer_count; t++) {
-        if (atomic_load(&t->taken) || atomic_exchange(&t->taken, true))
-            continue;
-        atomic_fetch_add(&team.present, 1);
-        while (await_work(t, hopeful))
-            work_while_active(t);
-        atomic_fetch_sub(&team.present, 1);
-        atomic_store(&t->taken, false);
+    tracer *t = tnr_tracer_claim(team.tracers + 1, team.tracer_count - 1);
+    if (!t)
         return;
-    }
+    equip(t);
+    atomic_fetch_add(&team.present, 1);
+    while (await_work(t, hopeful))
+        work_while_active(t);
+    atomic_fetch_sub(&team.present, 1);
+    atomic_store(&t->taken, false);
 }
 
 void tnr_work_assist(void)
@@ -216,17 +177,20 @@ static void *run_helper(void *unused)
     }
 }
 
-tracer *tnr_work_begin(void)
+tracer *tnr_work_begin(const trace_view *view)
 {
     tracer *first = team.tracers;
+    equip(first);
     first->top = first->stack;
     first->scanned = 0;
+    first->view = pile.view = view;
     pile.helped = false;
     return first;
 }
 
-bool tnr_work_finish(tracer *first)
+bool tnr_work_finish(tracer *first, bool alone)
 {
+    pile.alone = alone;
     atomic_store(&pile.active, 1);
     work_while_active(first);
     while (any_active()) {
@@ -235,12 +199,11 @@ bool tnr_work_finish(tracer *first)
         else if (any_active())
             sched_yield(); /* an active tracer may be waiting for this processor */
     }
-    take_lock(&pile.lock);
-    if (pile.capacity * sizeof(work_entry) > KEPT_PILE)
-        free_pile();
-    bool complete = !pile.dropped;
-    pile.dropped = tnr_work_is_shared = false;
-    drop_lock(&pile.lock);
+    take_lock(&pile.work.lock);
+    bool complete = !pile.work.dropped;
+    tnr_pile_clear(&pile.work, KEPT_PILE);
+    tnr_work_is_shared = false;
+    drop_lock(&pile.work.lock);
     return complete;
 }
 
@@ -267,7 +230,7 @@ void tnr_work_forget_team(void)
         .tracers = team.tracers, .tracer_count = team.tracer_count, .drain = team.drain};
     for (size_t i = 1; i < team.tracer_count; i++)
         atomic_store(&team.tracers[i].taken, false);
-    pile.lock = (futex_lock){0};
+    pile.work.lock = (futex_lock){0};
 }
 
 tnr_status tnr_work_open(size_t tracer_count, void (*drain)(tracer *))
@@ -280,14 +243,22 @@ tnr_status tnr_work_open(size_t tracer_count, void (*drain)(tracer *))
     return TNR_OK;
 }
 
-void tnr_work_close(void)
+void tnr_work_dismiss_helpers(void)
 {
     atomic_store(&team.dismissed, true);
     atomic_fetch_add(&team.summons, 1);
     tnr_futex_wake(&team.summons, INT_MAX);
     for (size_t i = 0; i < team.helper_count; i++)
         pthread_join(team.helpers[i], NULL);
+    team.helper_count = 0;
+    team.avoided_processor = 0;
+    team.hired = team.dismissed = false;
+}
+
+void tnr_work_close(void)
+{
+    tnr_work_dismiss_helpers();
     tnr_memory_unmap(team.tracers, team.tracer_count * sizeof(tracer));
-    free_pile();
+    tnr_pile_clear(&pile.work, 0);
     team = (__typeof__(team)){0};
 }

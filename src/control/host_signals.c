@@ -132,6 +132,11 @@ void tnr_reconsider_signals(void)
                 announce();
 }
 
+bool tnr_any_signal_is_routed(void)
+{
+    return routed != 0;
+}
+
 void tnr_run_host_signal(task *self)
 {
     tnr_signal_event event;

@@ -10,6 +10,7 @@ void tnr_hand_out_signals(void);
 /* Has those that are waiting handed out again, because who could take them has changed. */
 void tnr_reconsider_signals(void);
 
+bool tnr_any_signal_is_routed(void);
 void tnr_run_host_signal(task *self);
 void tnr_set_signal_mask(task *self, uint64_t signals);
 

@@ -9,12 +9,14 @@
 #include <unistd.h>
 
 #include "control/bindings.h"
+#include "control/finalization.h"
 #include "control/frames.h"
 #include "control/held.h"
 #include "control/host_signals.h"
 #include "control/interrupts.h"
 #include "control/registry.h"
 #include "control/stack_guard.h"
+#include "control/timers.h"
 #include "control/wait.h"
 #include "heap/allocator.h"
 #include "platform/error.h"
@@ -26,9 +28,21 @@
 static struct {
     bool open;
     tnr_thread first_state;
+    size_t clients; /* threads of the client's that have not ended */
     task *unused;
     pthread_key_t exit_key; /* detaches an attached thread that exits */
 } threads;
+
+/* The runtime's threads end when the client's have, or they would keep the process alive. */
+static void count_clients(int change)
+{
+    threads.clients += (size_t)change;
+    tnr_world_is_deserted = threads.open && !threads.clients;
+    if (tnr_world_is_deserted) {
+        tnr_timers_summon();
+        tnr_finalizer_thread_prompt();
+    }
+}
 
 static void free_resources(task *t)
 {
@@ -88,16 +102,23 @@ static tnr_status enlist_locked(task_owner owner, void *transfer, const char *na
     return TNR_OK;
 }
 
-tnr_status tnr_enlist(task_owner owner, void *transfer, const char *name, task **record)
+tnr_status tnr_enlist(task_owner owner, void *transfer, const char *name, bool is_runtimes,
+                      task **record)
 {
     tnr_world_lock(tnr_current_thread);
     tnr_status status = enlist_locked(owner, transfer, name, record);
+    if (status == TNR_OK)
+        (*record)->is_runtimes = is_runtimes;
+    if (status == TNR_OK && !is_runtimes)
+        count_clients(1);
     tnr_world_unlock();
     return status;
 }
 
 void tnr_discharge(task *t)
 {
+    if (!t->ended && !t->is_runtimes)
+        count_clients(-1);
     tnr_world_remove(&t->thread);
     recycle(t);
 }
@@ -150,6 +171,7 @@ static void give_up_record(task *self)
     free_resources(self);
     self->thread.parking = (parking_place){0};
     atomic_store(&self->thread.state, PARKED);
+    count_clients(self->is_runtimes ? 0 : -1);
     __atomic_store_n(&self->ended, true, __ATOMIC_SEQ_CST);
     tnr_wake(&self->ended, SIZE_MAX);
     if (self->owner == OWNED_BY_ITSELF)
@@ -204,6 +226,13 @@ void tnr_exit_attached(task *self, void *result)
     pthread_exit(result);
 }
 
+void tnr_resume_services(task *self)
+{
+    if (self->timeouts || tnr_any_signal_is_routed())
+        tnr_timers_start(self);
+    tnr_finalizer_thread_start(self);
+}
+
 tnr_status tnr_thread_attach(tnr_thread **self)
 {
     task *t = task_of(tnr_current_thread);
@@ -217,7 +246,7 @@ tnr_status tnr_thread_attach(tnr_thread **self)
     int error = tnr_native_stack(pthread_self(), &stack);
     if (error)
         return tnr_fail(TNR_NO_MEMORY, "cannot find this thread's stack: %s", strerror(error));
-    tnr_status status = tnr_enlist(OWNED_BY_ITSELF, NULL, NULL, &t);
+    tnr_status status = tnr_enlist(OWNED_BY_ITSELF, NULL, NULL, false, &t);
     if (status != TNR_OK)
         return status;
     t->thread.stack_grows = tnr_native_stack_grows(stack);
@@ -226,6 +255,7 @@ tnr_status tnr_thread_attach(tnr_thread **self)
         wind_up_and_leave(t);
         return tnr_fail(TNR_NO_MEMORY, "no memory to watch for this thread's exit");
     }
+    tnr_resume_services(t);
     *self = public_of(t);
     step_out_of_runtime(&t->thread);
     return TNR_OK;
@@ -289,7 +319,11 @@ tnr_status tnr_threads_close(task *self)
     tnr_status status = self ? check_may_detach(self, "shut down") : TNR_OK;
     if (status != TNR_OK)
         return status;
+    if (self)
+        tnr_finalizer_thread_stop(self);
     size_t others = close_if_alone(self);
+    if (others && self)
+        tnr_finalizer_thread_start(self);
     if (others)
         return tnr_fail(
             TNR_WRONG_STATE,

@@ -18,7 +18,12 @@ bool tnr_threads_are_open(void);
 void tnr_threads_free(void);
 
 /* Adds a parked record to the world, with `transfer` as a root. */
-tnr_status tnr_enlist(task_owner owner, void *transfer, const char *name, task **record);
+tnr_status tnr_enlist(task_owner owner, void *transfer, const char *name, bool is_runtimes,
+                      task **record);
+
+/* tnr_thread_spawn, from inside the runtime. */
+tnr_status tnr_spawn(tnr_thread *self, const tnr_thread_options *options, tnr_function *function,
+                     void *argument, bool is_runtimes, tnr_thread **spawned);
 
 /* Takes one out again. Needs the world lock. */
 void tnr_discharge(task *t);
@@ -28,6 +33,10 @@ void tnr_enter(task *self, memory_range stack);
 
 /* It gives the record up. This is also reached by pthread_exit and cancellation, from any state. */
 void tnr_leave(void *record);
+
+/* Starts again the runtime's threads that have work, after a fork or after they ended with the
+ * client's. */
+void tnr_resume_services(task *self);
 
 /* Unwinds the whole thread. Returns only if it may not unwind now. */
 tnr_status tnr_end_thread(task *self, void *result, bool terminated);

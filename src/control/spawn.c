@@ -73,10 +73,9 @@ static void discharge_for(tnr_thread *self, task *t, void **result)
     tnr_world_unlock();
 }
 
-tnr_status tnr_thread_spawn(tnr_thread *self, const tnr_thread_options *options,
-                            tnr_function *function, void *argument, tnr_thread **spawned)
+tnr_status tnr_spawn(tnr_thread *self, const tnr_thread_options *options, tnr_function *function,
+                     void *argument, bool is_runtimes, tnr_thread **spawned)
 {
-    IN_RUNTIME;
     tnr_status status = check_may_wait(self, "spawn a thread");
     if (status != TNR_OK)
         return status;
@@ -85,7 +84,7 @@ tnr_status tnr_thread_spawn(tnr_thread *self, const tnr_thread_options *options,
                         "tnr_thread_spawn needs a function and a place for the thread");
     const tnr_thread_options chosen = options ? *options : (tnr_thread_options){0};
     task *t = NULL;
-    status = tnr_enlist(JOINABLE, argument, chosen.name, &t);
+    status = tnr_enlist(JOINABLE, argument, chosen.name, is_runtimes, &t);
     if (status != TNR_OK)
         return status;
     t->function = function;
@@ -98,6 +97,13 @@ tnr_status tnr_thread_spawn(tnr_thread *self, const tnr_thread_options *options,
     }
     *spawned = public_of(t);
     return TNR_OK;
+}
+
+tnr_status tnr_thread_spawn(tnr_thread *self, const tnr_thread_options *options,
+                            tnr_function *function, void *argument, tnr_thread **spawned)
+{
+    IN_RUNTIME;
+    return tnr_spawn(self, options, function, argument, false, spawned);
 }
 
 static tnr_status refuse_thread(const char *action)

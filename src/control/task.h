@@ -60,6 +60,7 @@ typedef struct task {
 
     /* Set by the spawner. */
     tnr_function *function; /* null unless spawned */
+    bool is_runtimes;       /* not a thread of the client's */
     pthread_t native;
     _Atomic uint32_t gate; /* holds a new thread until its spawner has found its stack */
 

@@ -12,6 +12,7 @@
 
 #include "control/frames.h"
 #include "control/host_signals.h"
+#include "control/registry.h"
 #include "platform/error.h"
 #include "platform/memory.h"
 #include "platform/native_thread.h"
@@ -146,12 +147,27 @@ static void look_at(task *t, uint64_t now)
         look_by(t, deadline);
 }
 
+static bool retire_if_deserted(void)
+{
+    if (!tnr_world_is_deserted)
+        return false;
+    tnr_world_lock(NULL);
+    /* The finalizer thread may still need it. */
+    bool deserted = tnr_world_is_deserted && !tnr_tasks.count;
+    if (deserted) {
+        pthread_detach(timers.thread);
+        atomic_store(&timers.running, false);
+    }
+    tnr_world_unlock();
+    return deserted;
+}
+
 static void *run_timers(void *unused)
 {
     tnr_native_set_name("tenure timers");
     for (;;) {
         uint32_t summons = atomic_load(&timers.summons);
-        if (atomic_load(&timers.dismissed))
+        if (atomic_load(&timers.dismissed) || retire_if_deserted())
             return unused;
         lock_control(NULL);
         timers.asleep_until = 0;

@@ -26,7 +26,7 @@ size_t tnr_next_dirty_block(size_t block)
 }
 
 /* `next` is the first cell that has not been passed whole yet. */
-static void each_part_in(span *s, uintptr_t low, uintptr_t high, size_t *next,
+static void each_part_in(span *s, uintptr_t low, uintptr_t high, size_t *next, uint8_t required,
                          part_function *function, void *data)
 {
     high = min_size(high, (uintptr_t)cells_end(s));
@@ -37,7 +37,7 @@ static void each_part_in(span *s, uintptr_t low, uintptr_t high, size_t *next,
     size_t last = cell_index(s, high - 1);
     for (size_t index = max_size(*next, cell_index(s, low)); index <= last; index++) {
         /* Pairs with the store of a copy's mark in evacuate, so a copy is seen only when whole. */
-        if (!(__atomic_load_n(&s->marks[index], __ATOMIC_ACQUIRE) & OLD))
+        if ((__atomic_load_n(&s->marks[index], __ATOMIC_ACQUIRE) & required) != required)
             continue;
         char *cell = cell_start(s, index);
         if (whole)
@@ -48,6 +48,13 @@ static void each_part_in(span *s, uintptr_t low, uintptr_t high, size_t *next,
     }
     if (whole)
         *next = last + 1;
+}
+
+void tnr_each_marked_part(const char *low, size_t cards, part_function *function, void *data)
+{
+    size_t next = 0;
+    each_part_in(tnr_space.blocks[block_number((uintptr_t)low)].head, (uintptr_t)low,
+                 (uintptr_t)low + cards * CARD_SIZE, &next, OLD | MARKED, function, data);
 }
 
 void tnr_each_dirty_part(size_t block, part_function *function, void *data)
@@ -68,8 +75,8 @@ void tnr_each_dirty_part(size_t block, part_function *function, void *data)
         for (size_t from, to = 0;
              (from = find_nonzero(cards, to, CARDS_PER_BLOCK)) < CARDS_PER_BLOCK;) {
             to = find_zero(cards, from, CARDS_PER_BLOCK);
-            each_part_in(s, start + from * CARD_SIZE, start + to * CARD_SIZE, &next, function,
-                         data);
+            each_part_in(s, start + from * CARD_SIZE, start + to * CARD_SIZE, &next,
+                         sound_old_mark(s), function, data);
         }
     }
 }

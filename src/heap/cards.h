@@ -47,6 +47,10 @@ typedef void part_function(void *data, span *s, char *cell, size_t from, size_t 
  * or has a callback comes whole, and the latter only for the first dirty block of its span. */
 void tnr_each_dirty_part(size_t block, part_function *function, void *data);
 
+/* The same for the marked old cells under some cards of one block, whether those are dirty or not.
+ */
+void tnr_each_marked_part(const char *low, size_t cards, part_function *function, void *data);
+
 /* After a collection nothing is young, so all cards are cleaned but those of kinds that are always
  * dirty. The first is for a span that was in use; the second is for all other dirty blocks. */
 void tnr_cards_reset_span(const span *s);

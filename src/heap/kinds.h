@@ -11,6 +11,7 @@ typedef struct {
     struct span *for_threads;
     struct span *for_copies; /* those that tracers began to fill, which keeps survivors together */
     size_t half_empty;       /* spans, when the collector last counted */
+    uint64_t number;
 } bin;
 
 typedef struct kind {
@@ -28,6 +29,7 @@ typedef struct kind {
     size_t size, alignment;
     bool fixed_size, indexable, moves, has_slots, has_ambiguous_slots;
     bool always_dirty; /* its references change without the barrier */
+    bool is_ephemeron;
     char name[64];
     bin bins[TNR_RUNS_PER_KIND];
 } kind;

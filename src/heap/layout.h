@@ -14,7 +14,8 @@
 enum {
     PLAN_PART = 4,   /* above: a count of words, all in one cell */
     PLAN_HEADER = 5, /* a cell no longer than a window, whose header picks its layout */
-    PLAN_CARDS = 6,  /* the dirty cards of one block */
+    PLAN_CARDS = 6,  /* above: a count of cards to scan again for marked cells; or zero, for the
+                        dirty cards of a block */
     PLAN_SHIFT = 3,
     PLAN_FORM_MASK = (1 << PLAN_SHIFT) - 1,
     WINDOW = WORD_BITS - 4, /* words in a plan's bitmap */

@@ -7,7 +7,8 @@
 
 enum {
     HINTED_ROWS = 16,
-    COPY_RESERVE_SHARE = 64 /* of the limit, without which a full heap could not be compacted */
+    RESERVE_SHARE = 64, /* of the limit */
+    RELEASE_STEP = 32   /* blocks; the kernel holds up page faults meanwhile */
 };
 
 /* A bit for each block. */
@@ -22,6 +23,7 @@ static struct {
     block_set resident; /* free, and holding memory with old contents */
     size_t used;        /* blocks from here up have never been taken */
     size_t taken, limit, resident_count, resident_goal;
+    size_t resident_end; /* none is resident from here up */
     const char *limit_name;
 } pool;
 
@@ -69,30 +71,66 @@ static size_t find_row(block_set *set, size_t count)
     }
 }
 
-static void release_surplus(void)
+static size_t surplus(void)
 {
-    size_t allowed = excess(pool.resident_goal, pool.taken);
-    for (size_t end = pool.used; pool.resident_count > allowed;) {
-        while (!pool.resident.words[(end - 1) / WORD_BITS])
-            end = (end - 1) / WORD_BITS * WORD_BITS;
-        while (!contains(&pool.resident, end - 1))
-            end--;
-        size_t first = end;
-        while (first && contains(&pool.resident, first - 1) && pool.resident_count > allowed) {
-            flip(&pool.resident, --first);
-            pool.resident_count--;
-        }
-        tnr_memory_release(block_start(first), (end - first) * BLOCK_SIZE);
-        tnr_memory_release(tnr_space.marks + first * MARKS_PER_BLOCK,
-                           (end - first) * MARKS_PER_BLOCK);
-        end = first;
+    return excess(pool.resident_count, excess(pool.resident_goal, pool.taken));
+}
+
+/* Takes the highest row of resident blocks, up to `most`, out of that set. Returns how many. */
+static size_t withdraw_resident(size_t most, size_t *first)
+{
+    size_t end = pool.resident_end;
+    while (!pool.resident.words[(end - 1) / WORD_BITS])
+        end = (end - 1) / WORD_BITS * WORD_BITS;
+    while (!contains(&pool.resident, end - 1))
+        end--;
+    for (*first = end; *first && contains(&pool.resident, *first - 1) && end - *first < most;)
+        flip(&pool.resident, --*first);
+    pool.resident_count -= end - *first;
+    pool.resident_end = *first;
+    return end - *first;
+}
+
+static void release_blocks(size_t first, size_t count)
+{
+    tnr_memory_release(block_start(first), count * BLOCK_SIZE);
+    /* These hold only zeros, so pages that they share with other blocks are left. */
+    tnr_memory_discard(tnr_space.marks + first * MARKS_PER_BLOCK, count * MARKS_PER_BLOCK);
+    tnr_memory_discard(tnr_space.hashes + first * MARKS_PER_BLOCK,
+                       count * MARKS_PER_BLOCK * sizeof(uint32_t));
+}
+
+static void release_in_exchange(size_t touched)
+{
+    for (size_t left = min_size(touched, surplus()), first = 0, count; left; left -= count) {
+        count = withdraw_resident(left, &first);
+        release_blocks(first, count);
     }
 }
 
-size_t tnr_pool_take(size_t count, bool for_copies, bool *zeroed)
+bool tnr_pool_release_some(futex_lock *lock)
 {
-    if (pool.taken + count + (for_copies ? 0 : divide_up(pool.limit, COPY_RESERVE_SHARE)) >
-        pool.limit)
+    size_t first = 0;
+    take_lock(lock);
+    size_t count = surplus() ? withdraw_resident(min_size(surplus(), RELEASE_STEP), &first) : 0;
+    for (size_t block = first; block < first + count; block++)
+        flip(&pool.free, block);
+    drop_lock(lock);
+    if (!count)
+        return false;
+    release_blocks(first, count);
+    take_lock(lock);
+    for (size_t block = first; block < first + count; block++)
+        flip(&pool.free, block);
+    pool.free.has_grown = true;
+    drop_lock(lock);
+    return true;
+}
+
+size_t tnr_pool_take(size_t count, pool_access access, bool *zeroed)
+{
+    size_t kept_back = divide_up(pool.limit, 2 * (size_t)RESERVE_SHARE) * (WITH_RESERVE - access);
+    if (pool.taken + count + kept_back > pool.limit)
         return NO_BLOCK;
     size_t first = find_row(&pool.resident, count);
     if (first + count > pool.used)
@@ -111,8 +149,7 @@ size_t tnr_pool_take(size_t count, bool for_copies, bool *zeroed)
     pool.used = max_size(pool.used, first + count);
     pool.taken += count;
     pool.resident_count -= were_resident;
-    if (were_resident < count)
-        release_surplus();
+    release_in_exchange(count - were_resident);
     *zeroed = !were_resident;
     return first;
 }
@@ -124,6 +161,7 @@ void tnr_pool_give(size_t first, size_t count)
         flip(&pool.resident, block);
     }
     pool.free.has_grown = pool.resident.has_grown = true;
+    pool.resident_end = max_size(pool.resident_end, first + count);
     pool.taken -= count;
     pool.resident_count += count;
 }
@@ -143,20 +181,24 @@ const char *tnr_pool_limit_name(void)
     return pool.limit_name;
 }
 
-void tnr_pool_trim(size_t blocks)
+void tnr_pool_set_goal(size_t blocks)
 {
     pool.resident_goal = blocks;
-    release_surplus();
 }
 
-tnr_status tnr_pool_open(size_t max_heap)
+bool tnr_pool_has_surplus(void)
+{
+    return surplus() != 0;
+}
+
+tnr_status tnr_pool_open(size_t limit, const char *name)
 {
     pool.free.words = tnr_memory_map(2 * set_size());
     if (!pool.free.words)
         return tnr_fail(TNR_NO_MEMORY, "no memory for the table of free blocks");
     pool.resident.words = pool.free.words + set_size() / WORD_SIZE;
-    pool.limit = min_size(max_heap ? max_heap : SIZE_MAX, tnr_space.capacity) >> BLOCK_SHIFT;
-    pool.limit_name = max_heap ? "max_heap" : "its address space";
+    pool.limit = min_size(limit, tnr_space.capacity) >> BLOCK_SHIFT;
+    pool.limit_name = limit <= tnr_space.capacity ? name : "the address space";
     pool.resident_goal = pool.limit;
     return TNR_OK;
 }

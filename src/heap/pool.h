@@ -2,14 +2,23 @@
 #pragma once
 
 #include "heap/space.h"
+#include "platform/futex.h"
 
 #define NO_BLOCK SIZE_MAX
 
-tnr_status tnr_pool_open(size_t max_heap);
+/* `name` says in messages what set the limit. */
+tnr_status tnr_pool_open(size_t limit, const char *name);
 void tnr_pool_close(void);
 
+/* The last of the limit is kept back, or a full heap could be neither handled nor compacted. */
+typedef enum {
+    WITHOUT_RESERVE,
+    WITH_HALF_RESERVE,
+    WITH_RESERVE
+} pool_access;
+
 /* The first of `count` blocks in a row, or NO_BLOCK. `zeroed` says whether all hold zeros. */
-size_t tnr_pool_take(size_t count, bool for_copies, bool *zeroed);
+size_t tnr_pool_take(size_t count, pool_access access, bool *zeroed);
 void tnr_pool_give(size_t first, size_t count);
 
 /* The blocks that have been taken, and the most that may be. */
@@ -17,6 +26,11 @@ size_t tnr_pool_taken(void);
 size_t tnr_pool_limit(void);
 const char *tnr_pool_limit_name(void);
 
-/* Gives free blocks back to the kernel, now and as others are taken, so that those taken and those
- * still resident come to at most `blocks`. */
-void tnr_pool_trim(size_t blocks);
+/* Free blocks are surplus while those taken and those still resident come to more than this. As
+ * many are given back to the kernel as new ones are touched. */
+void tnr_pool_set_goal(size_t blocks);
+bool tnr_pool_has_surplus(void);
+
+/* Gives back one row of surplus blocks, taking the lock for only a moment before and after. False
+ * if there was none. */
+bool tnr_pool_release_some(futex_lock *lock);

@@ -11,7 +11,8 @@
 /* Address space for each byte of heap: free blocks between large objects use up the one and not
  * the other. */
 enum {
-    ADDRESS_SLACK = 4
+    ADDRESS_SLACK = 4,
+    BYTE_TABLES = 4 /* with a byte for each block */
 };
 
 heap_space tnr_space;
@@ -30,10 +31,16 @@ static size_t card_count(size_t capacity)
     return count;
 }
 
+/* Marks and hashes, which are committed as the heap grows. */
+static size_t cell_tables_size(size_t capacity)
+{
+    return blocks_in(capacity) * MARKS_PER_BLOCK * (1 + sizeof(uint32_t));
+}
+
 static size_t tables_size(size_t capacity)
 {
-    return blocks_in(capacity) * (MARKS_PER_BLOCK + sizeof(span) + 1) + card_count(capacity) +
-           OVERREAD;
+    return cell_tables_size(capacity) + blocks_in(capacity) * (sizeof(span) + BYTE_TABLES) +
+           card_count(capacity) + OVERREAD;
 }
 
 static bool reserve(size_t capacity)
@@ -46,23 +53,26 @@ static bool reserve(size_t capacity)
     }
     size_t blocks = blocks_in(capacity);
     tnr_space = (heap_space){.base = base, .capacity = capacity, .marks = tables};
-    tnr_space.blocks = (span *)(tables + blocks * MARKS_PER_BLOCK);
+    tnr_space.hashes = (uint32_t *)(tables + blocks * MARKS_PER_BLOCK);
+    tnr_space.blocks = (span *)(tables + cell_tables_size(capacity));
     tnr_space.cards = (uint8_t *)(tnr_space.blocks + blocks);
     tnr_space.card_mask = card_count(capacity) - 1;
     tnr_space.dirty_blocks = tnr_space.cards + card_count(capacity);
-    /* The barrier may read any card. Marks are committed as the heap grows. */
-    if (tnr_memory_commit(tnr_space.blocks, tables_size(capacity) - blocks * MARKS_PER_BLOCK))
+    tnr_space.treatments = tnr_space.dirty_blocks + blocks;
+    tnr_space.old_blocks = tnr_space.treatments + blocks;
+    tnr_space.unwatched_blocks = tnr_space.old_blocks + blocks;
+    /* The barrier may read any card. */
+    if (tnr_memory_commit(tnr_space.blocks, tables_size(capacity) - cell_tables_size(capacity)))
         return true;
     tnr_space_close();
     return false;
 }
 
-tnr_status tnr_space_open(size_t max_heap)
+tnr_status tnr_space_open(size_t wanted, size_t needed)
 {
-    uint64_t heap = max_heap ? max_heap : tnr_physical_memory();
-    size_t least = round_up(max_size(max_heap, MIN_CAPACITY), GROWTH_STEP);
+    size_t least = round_up(max_size(needed, MIN_CAPACITY), GROWTH_STEP);
     size_t share = tnr_address_space_share();
-    size_t capacity = heap < share / ADDRESS_SLACK ? (size_t)heap * ADDRESS_SLACK : share;
+    size_t capacity = wanted < share / ADDRESS_SLACK ? wanted * ADDRESS_SLACK : share;
     for (;; capacity /= 2) {
         capacity = max_size(capacity / GROWTH_STEP * GROWTH_STEP, least);
         if (reserve(capacity))
@@ -91,6 +101,8 @@ bool tnr_space_extend(size_t extent)
     extent = round_up(extent, GROWTH_STEP);
     if (!tnr_memory_commit(tnr_space.marks + blocks_in(old) * MARKS_PER_BLOCK,
                            blocks_in(extent - old) * MARKS_PER_BLOCK + OVERREAD) ||
+        !tnr_memory_commit(tnr_space.hashes + blocks_in(old) * MARKS_PER_BLOCK,
+                           blocks_in(extent - old) * MARKS_PER_BLOCK * sizeof(uint32_t)) ||
         !tnr_memory_commit(tnr_space.base + old, extent - old))
         return false;
     /* Pairs with the load in block_count. */

@@ -31,7 +31,7 @@ enum {
 /* Bits of a mark byte. */
 enum {
     OLD = 1,
-    MARKED = 2,    /* reached in this collection */
+    MARKED = 2,    /* reached in this collection, or, with OLD, by the concurrent mark */
     FORWARDED = 4, /* moved: its first word is the new address */
     CLAIMED = 8,   /* a tracer is deciding whether to move it */
     PINNED = 16,   /* it may not move, nor its bytes be reused, though it may be dead */
@@ -45,7 +45,8 @@ enum {
 typedef enum {
     IGNORE,
     MARK_IN_PLACE,
-    EVACUATE
+    EVACUATE,
+    WATCHED = 4 /* added to either while an ephemeron waits for a key in the span */
 } span_treatment;
 
 /* One for each block. The first part is the same in every block of a span, so that the tracer needs
@@ -58,7 +59,6 @@ typedef struct span {
     uintptr_t plan; /* how to scan a cell: see layout.h */
     struct kind *kind;
     struct span *head; /* null if the block is free */
-    uint8_t treatment;
 
     _Alignas(CACHE_LINE) size_t block_count;
     uint32_t cell_count;
@@ -66,6 +66,8 @@ typedef struct span {
     uint32_t free_count; /* as of the last sweep */
     uint32_t frontier;
     uint8_t size_class;
+    uint8_t sweep_number; /* of the last concurrent mark that it has been swept for */
+    bool has_hashes;
     bool untouched;          /* its blocks have no pages yet */
     bool in_use;             /* handed to an allocator since the last collection */
     bool receives_copies;    /* and that allocator is a tracer's */
@@ -83,13 +85,19 @@ typedef struct {
     uint8_t *cards;
     uintptr_t card_mask;
     uint8_t *dirty_blocks; /* non-zero if a dirty card in the block may cover an old object */
+    uint8_t *treatments;   /* of each block, in the collection that has stopped the world */
+    /* Its treatment in a concurrent mark: IGNORE until it has been through a sweep, and EVACUATE if
+     * it is to be emptied when the mark ends. */
+    uint8_t *old_blocks;
+    uint8_t *unwatched_blocks; /* see collect/stores.c */
+    uint32_t *hashes;          /* beside the marks; zero for a cell that has none */
+    uint8_t sweep_number;
 } heap_space;
 
 extern heap_space tnr_space;
 
-/* Reserves room for a heap of `max_heap` bytes, or for one as large as the machine if that is zero.
- */
-tnr_status tnr_space_open(size_t max_heap);
+/* Reserves room for a heap of `wanted` bytes, or as much as can be had, but at least `needed`. */
+tnr_status tnr_space_open(size_t wanted, size_t needed);
 void tnr_space_close(void);
 
 /* Makes the first `extent` bytes usable. */
@@ -172,8 +180,26 @@ static inline size_t first_block(const span *s)
 #define FOR_EACH_SPAN(s) \
     for (span *s = span_from(0); s; s = span_from(first_block(s) + s->block_count))
 
-static inline void set_treatment(span *s, span_treatment treatment)
+static inline void set_treatment(uint8_t *table, const span *s, span_treatment treatment)
 {
     for (size_t i = 0; i < s->block_count; i++)
-        s[i].treatment = (uint8_t)treatment;
+        table[first_block(s) + i] = (uint8_t)treatment;
+}
+
+/* A concurrent mark has ended and the sweep has not come here yet: the old cells that are not
+ * marked are dead, and may refer to cells that have been reused. */
+static inline bool is_unswept(const span *s)
+{
+    return s->sweep_number != tnr_space.sweep_number;
+}
+
+/* The bits that the mark of an old cell has if its slots may be read. */
+static inline uint8_t sound_old_mark(const span *s)
+{
+    return is_unswept(s) ? OLD | MARKED : OLD;
+}
+
+static inline uint32_t *hashes_of(const span *s)
+{
+    return tnr_space.hashes + (s->marks - tnr_space.marks);
 }

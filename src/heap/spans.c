@@ -15,6 +15,8 @@ static struct {
     span *in_use;
     size_t handed_out;
     allocation_budget budget;
+    atomic_bool expired;
+    uint64_t bin_number; /* a bin with any other is empty */
 } heap;
 
 void tnr_spans_set_budget(allocation_budget budget)
@@ -22,7 +24,18 @@ void tnr_spans_set_budget(allocation_budget budget)
     take_lock(&tnr_heap_lock);
     heap.budget = budget;
     heap.handed_out = 0;
+    heap.expired = false;
     drop_lock(&tnr_heap_lock);
+}
+
+void tnr_spans_expire_budget(void)
+{
+    heap.expired = true;
+}
+
+bool tnr_spans_budget_expired(void)
+{
+    return heap.expired;
 }
 
 size_t tnr_spans_handed_out(void)
@@ -56,6 +69,8 @@ static void describe(span *s, kind *k, size_t cell_size, size_t blocks)
     s->block_count = blocks;
     s->cell_count = s->free_count = cells;
     s->old_count = s->frontier = 0;
+    s->sweep_number = tnr_space.sweep_number;
+    s->has_hashes = false;
 }
 
 static void put_in_use(span *s, span_request request)
@@ -70,7 +85,11 @@ static size_t take_blocks(size_t count, span_request request, bool *zeroed)
 {
     if (request == WITHIN_BUDGET && tnr_pool_taken() + count > heap.budget.blocks)
         return NO_BLOCK;
-    return tnr_pool_take(count, request == FOR_COPIES, zeroed);
+    return tnr_pool_take(count,
+                         request == FOR_COPIES    ? WITH_RESERVE
+                         : request == FOR_HANDLER ? WITH_HALF_RESERVE
+                                                  : WITHOUT_RESERVE,
+                         zeroed);
 }
 
 static span *make_span(kind *k, size_t size_class, span_request request)
@@ -103,26 +122,44 @@ static bool is_nearly_empty(const span *s)
     return s && s->old_count * MIN_FREE_SHARE <= s->cell_count;
 }
 
-static bool over_budget(span_request request, size_t bytes)
+static bool over_budget(span_request request)
 {
-    return request == WITHIN_BUDGET && heap.handed_out + bytes > heap.budget.bytes;
+    return request == WITHIN_BUDGET && (heap.handed_out >= heap.budget.bytes || heap.expired);
+}
+
+bool tnr_spans_charge(size_t bytes)
+{
+    take_lock(&tnr_heap_lock);
+    heap.handed_out += bytes;
+    bool spent = over_budget(WITHIN_BUDGET);
+    drop_lock(&tnr_heap_lock);
+    return spent;
+}
+
+static bin *open_bin(kind *k, size_t size_class)
+{
+    bin *b = &k->bins[size_class];
+    if (b->number != heap.bin_number)
+        *b = (bin){.number = heap.bin_number};
+    return b;
 }
 
 span *tnr_span_acquire(kind *k, size_t size_class, span_request request)
 {
-    bin *b = &k->bins[size_class];
     span *s = NULL;
     take_lock(&tnr_heap_lock);
-    if (!over_budget(request, 1)) {
+    bin *b = open_bin(k, size_class);
+    if (!over_budget(request)) {
         if (request == FOR_COPIES)
             s = pop(&b->for_copies);
-        else if (heap.budget.will_copy && k->moves && !is_nearly_empty(b->for_threads))
+        else if (tnr_pool_taken() < heap.budget.blocks_for_copying && k->moves &&
+                 !is_nearly_empty(b->for_threads))
             s = make_span(k, size_class, WITHIN_BUDGET);
         if (!s)
             s = pop(&b->for_threads);
         if (!s)
             s = make_span(k, size_class, request);
-        if (!s && request == PAST_BUDGET)
+        if (!s && request != WITHIN_BUDGET)
             s = pop(&b->for_copies);
     }
     if (s) {
@@ -138,7 +175,7 @@ char *tnr_large_reserve(size_t size, span_request request, bool *zeroed)
 {
     size_t blocks = divide_up(size, BLOCK_SIZE);
     take_lock(&tnr_heap_lock);
-    size_t first = over_budget(request, 1) ? NO_BLOCK : take_blocks(blocks, request, zeroed);
+    size_t first = over_budget(request) ? NO_BLOCK : take_blocks(blocks, request, zeroed);
     if (first != NO_BLOCK)
         heap.handed_out += blocks * BLOCK_SIZE;
     drop_lock(&tnr_heap_lock);
@@ -170,19 +207,24 @@ span *tnr_spans_take_in_use(void)
     return list;
 }
 
-void tnr_span_empty_bin(const span *s)
+void tnr_span_use(span *s)
 {
-    bin *b = &s->kind->bins[s->size_class];
-    b->for_threads = b->for_copies = NULL;
+    put_in_use(s, PAST_BUDGET);
+}
+
+void tnr_spans_empty_bins(void)
+{
+    heap.bin_number++;
 }
 
 void tnr_span_file(span *s)
 {
-    bin *b = &s->kind->bins[s->size_class];
+    bin *b = open_bin(s->kind, s->size_class);
     span **list = s->receives_copies ? &b->for_copies : &b->for_threads;
     bool was_in_use = s->in_use;
     s->in_use = s->receives_copies = false;
     s->frontier = 0;
+    set_treatment(tnr_space.old_blocks, s, s->free_count == s->cell_count ? IGNORE : MARK_IN_PLACE);
     if (s->free_count == s->cell_count) {
         for (size_t i = 0; i < s->block_count; i++)
             s[i].head = NULL;

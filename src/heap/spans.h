@@ -17,6 +17,7 @@ extern futex_lock tnr_heap_lock;
 typedef enum {
     WITHIN_BUDGET, /* a thread, which will collect if it is refused */
     PAST_BUDGET,   /* a thread that has just collected, or cannot */
+    FOR_HANDLER,   /* one that is handling the lack of memory */
     FOR_COPIES
 } span_request;
 
@@ -24,12 +25,20 @@ typedef enum {
 typedef struct {
     size_t bytes;  /* of free cells */
     size_t blocks; /* taken from the pool, those of old spans included */
-    bool
-        will_copy; /* so kinds that move should get empty spans, which their survivors will leave */
+    /* Up to this many, kinds that move get empty spans, which their survivors will be copied out
+     * of. */
+    size_t blocks_for_copying;
 } allocation_budget;
 
 /* Also starts counting afresh. */
 void tnr_spans_set_budget(allocation_budget budget);
+
+/* Counts other memory as handed out, and returns whether the budget is spent. Takes the lock. */
+bool tnr_spans_charge(size_t bytes);
+
+/* Has the next request refused. */
+void tnr_spans_expire_budget(void);
+bool tnr_spans_budget_expired(void);
 
 /* Bytes of free cells handed out since the budget was set. */
 size_t tnr_spans_handed_out(void);
@@ -50,10 +59,14 @@ void tnr_large_publish(char *start, size_t size, kind *k);
 span *tnr_spans_in_use(void);
 span *tnr_spans_take_in_use(void);
 
-/* Empties the bin that a span may be in. A full collection does so for all. */
-void tnr_span_empty_bin(const span *s);
+/* Puts a span that is on no list in use, without an allocator. */
+void tnr_span_use(span *s);
 
-/* Puts a swept span where it belongs. One with nothing in it is freed. */
+/* Takes every span out of its bin, at no cost for each. */
+void tnr_spans_empty_bins(void);
+
+/* Puts a swept span where it belongs. One with nothing in it is freed. It may also be called with
+ * the lock. */
 void tnr_span_file(span *s);
 
 void tnr_spans_close(void);

@@ -5,6 +5,7 @@
 #include <sys/sysinfo.h>
 #include <time.h>
 
+#include "platform/cgroup.h"
 #include "platform/cpu.h"
 
 uint64_t tnr_now(void)
@@ -29,11 +30,13 @@ size_t tnr_processor_count(void)
     return (size_t)CPU_COUNT(&allowed);
 }
 
-uint64_t tnr_physical_memory(void)
+uint64_t tnr_available_memory(void)
 {
     struct sysinfo info = {0};
     sysinfo(&info);
-    return ((uint64_t)info.totalram + info.totalswap) * info.mem_unit;
+    uint64_t machine = ((uint64_t)info.totalram + info.totalswap) * info.mem_unit;
+    uint64_t group = tnr_cgroup_memory_limit("/proc/self/cgroup", "/sys/fs/cgroup");
+    return group < machine ? group : machine;
 }
 
 size_t tnr_address_space_share(void)

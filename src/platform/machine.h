@@ -4,7 +4,9 @@
 #include <tenure/timeout.h>
 
 size_t tnr_processor_count(void);
-uint64_t tnr_physical_memory(void);
+
+/* That of the machine, with its swap, or what the control group allows. */
+uint64_t tnr_available_memory(void);
 
 /* The most address space that one reservation should take. */
 size_t tnr_address_space_share(void);

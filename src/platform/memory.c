@@ -59,17 +59,26 @@ void tnr_memory_unmap(void *start, size_t size)
         munmap(start, size);
 }
 
+/* Returns how many bytes were given back, from `lead` on. The kernel refuses for locked memory. */
+static size_t discard_pages(char *start, size_t size, size_t *lead)
+{
+    size_t page = tnr_page_size();
+    *lead = min_size(size, round_up((uintptr_t)start, page) - (uintptr_t)start);
+    size_t whole = (size - *lead) / page * page;
+    return whole && madvise(start + *lead, whole, MADV_DONTNEED) == 0 ? whole : 0;
+}
+
 void tnr_memory_release(void *start, size_t size)
 {
-    char *first = start;
-    size_t page = tnr_page_size();
-    size_t lead = min_size(size, round_up((uintptr_t)first, page) - (uintptr_t)first);
-    size_t whole = (size - lead) / page * page;
-    /* The kernel refuses for locked memory. */
-    if (whole && madvise(first + lead, whole, MADV_DONTNEED) != 0)
-        whole = 0;
-    memset(first, 0, lead);
-    memset(first + lead + whole, 0, size - lead - whole);
+    size_t lead, whole = discard_pages(start, size, &lead);
+    memset(start, 0, lead);
+    memset((char *)start + lead + whole, 0, size - lead - whole);
+}
+
+void tnr_memory_discard(void *start, size_t size)
+{
+    size_t lead;
+    discard_pages(start, size, &lead);
 }
 
 void tnr_memory_populate(void *start, size_t size)

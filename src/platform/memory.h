@@ -23,6 +23,9 @@ void tnr_memory_unmap(void *start, size_t size);
 /* Zeroes a range, and gives its whole pages back to the kernel without splitting the mapping. */
 void tnr_memory_release(void *start, size_t size);
 
+/* Gives back the whole pages of a range that holds only zeros. */
+void tnr_memory_discard(void *start, size_t size);
+
 /* Faults a range in at once, which takes half the time of touching each page. It is only a hint. */
 void tnr_memory_populate(void *start, size_t size);
 

@@ -75,18 +75,21 @@ tnr_status tnr_remove_root_scanner(tnr_thread *self, void *data)
     return withdraw(self, &scanners, data);
 }
 
-void tnr_visit_ranges(tnr_visitor *visitor, bool ambiguous)
+size_t tnr_visit_ranges(tnr_visitor *visitor, bool ambiguous)
 {
+    size_t bytes = 0;
     tnr_visit_upper_roots(visitor, ambiguous);
     FOR_EACH_ENTRY (range, &ranges) {
         tnr_slot_type type = (tnr_slot_type)(range->value % WORD_SIZE);
-        if ((type == TNR_AMBIGUOUS) == ambiguous)
-            for (size_t i = 0; i < range->value / WORD_SIZE; i++)
-                visitor->visit(visitor, (word *)range->key + i, type);
+        size_t words = (type == TNR_AMBIGUOUS) == ambiguous ? range->value / WORD_SIZE : 0;
+        for (size_t i = 0; i < words; i++)
+            visitor->visit(visitor, (word *)range->key + i, type);
+        bytes += words * WORD_SIZE;
     }
     if (!ambiguous)
         FOR_EACH_ENTRY (scanner, &scanners)
             ((tnr_root_scanner *)scanner->value)(visitor, (void *)scanner->key);
+    return bytes;
 }
 
 void tnr_ranges_close(void)

@@ -14,12 +14,14 @@ extern futex_lock tnr_ranges_lock, tnr_handles_lock, tnr_pins_lock;
 /* Visits the roots of one sort that the floors above keep. tnr_visit_ranges calls it. */
 extern void (*tnr_visit_upper_roots)(tnr_visitor *visitor, bool ambiguous);
 
-/* Calls a function on each word of a thread's registers and stacks. */
+/* Calls a function on each word of a thread's registers and stacks. Returns the bytes of its stack.
+ */
 typedef void word_function(void *data, uintptr_t value);
-void tnr_scan_thread(const thread *t, word_function *function, void *data);
+size_t tnr_scan_thread(const thread *t, word_function *function, void *data);
 
-/* Visits the registered ranges of one sort. Scanners count as exact. */
-void tnr_visit_ranges(tnr_visitor *visitor, bool ambiguous);
+/* Visits the registered ranges of one sort. Scanners count as exact. Returns the bytes of the
+ * ranges. */
+size_t tnr_visit_ranges(tnr_visitor *visitor, bool ambiguous);
 void tnr_ranges_close(void);
 
 /* With `recent`, each of these skips what has not changed since it was last aged. Those roots refer

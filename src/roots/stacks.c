@@ -78,14 +78,14 @@ static UNSANITIZED char *interrupted_frames(const thread *t, memory_range handle
     return lowest;
 }
 
-void tnr_scan_thread(const thread *t, word_function *function, void *data)
+size_t tnr_scan_thread(const thread *t, word_function *function, void *data)
 {
     const stack_scan scan = {t, function, data};
     const parking_place *place = &t->parking;
     function(data, (uintptr_t)t->transfer);
     char *low = place->stack_pointer;
     if (!low)
-        return;
+        return 0;
     if (place->context) {
         memory_range registers[CONTEXT_RANGES];
         tnr_context_registers(place->context, registers);
@@ -103,4 +103,5 @@ void tnr_scan_thread(const thread *t, word_function *function, void *data)
               t->id, (void *)place->stack_pointer, (void *)t->stack.low, (void *)t->stack.high);
     }
     scan_range(&scan, (memory_range){low < t->guard_end ? t->guard_end : low, t->stack.high});
+    return (size_t)(t->stack.high - low);
 }

@@ -6,8 +6,11 @@
 
 #include <string.h>
 
-#include "collect/lost_stores.h"
+#include "collect/background.h"
+#include "collect/pacing.h"
+#include "collect/stores.h"
 #include "collect/work.h"
+#include "control/finalization.h"
 #include "control/host_signals.h"
 #include "control/lifecycle.h"
 #include "control/timers.h"
@@ -17,9 +20,10 @@
 #include "sync/exclusive.h"
 #include "thread/world.h"
 
-/* No thread holds one of these while it waits for another. */
-static futex_lock *const section_locks[] = {&tnr_ranges_lock, &tnr_handles_lock, &tnr_pins_lock,
-                                            &tnr_control_lock, &tnr_heap_lock};
+/* In the order in which they may be taken. */
+static futex_lock *const section_locks[] = {&tnr_background_lock, &tnr_ranges_lock,
+                                            &tnr_handles_lock,    &tnr_pins_lock,
+                                            &tnr_control_lock,    &tnr_heap_lock};
 
 /* Guarded by the world lock. */
 static bool frozen;
@@ -30,6 +34,7 @@ static void freeze(void *unused)
     for (size_t i = 0; i < COUNT_OF(section_locks); i++)
         take_lock(section_locks[i]);
     tnr_allocators_settle(true);
+    tnr_pacing_hold(true);
     frozen = true;
 }
 
@@ -59,6 +64,7 @@ static void thaw(void)
 
 static void finish(void)
 {
+    tnr_pacing_hold(false);
     frozen = false;
     tnr_world_unlock();
     if (tnr_current_thread)
@@ -83,6 +89,8 @@ static void in_child(void)
         tnr_timers_forget_thread();
         tnr_forget_waiters();
         tnr_work_forget_team();
+        tnr_background_forget_thread();
+        tnr_finalizer_thread_forget();
         tnr_library_forget_others(tnr_self());
         tnr_forget_other_threads(self);
         tnr_distrust_stores();
@@ -90,10 +98,11 @@ static void in_child(void)
     if (self)
         enter_runtime(&self->thread);
     finish();
-    if (self && self->timeouts && tnr_timers_start(self) == TNR_OK)
+    if (self) {
+        tnr_resume_services(self);
         tnr_update_deadline(self);
-    if (self)
         step_out_of_runtime(&self->thread);
+    }
 }
 
 tnr_status tnr_watch_forks(void)

@@ -15,6 +15,7 @@
 
 enum {
     DEFAULT_MAX_TRACERS = 16,
+    DEFAULT_PAUSE_US = 400,
     DEFAULT_STOP_TIMEOUT_MS = 10000
 };
 
@@ -41,12 +42,16 @@ static const option table[] = {
     OPTION(MAX_HEAP, max_heap, BYTES, MB, MAX_BYTES),
     OPTION(MIN_HEAP, min_heap, BYTES, MB, MAX_BYTES),
     OPTION(NURSERY, nursery, BYTES, 32 * KB, MAX_BYTES),
+    OPTION(PAUSE_US, pause_us, COUNT, 10, UINT32_MAX),
     OPTION(TRACERS, tracers, COUNT, 1, MAX_TRACERS),
     OPTION(STOP_SIGNAL, stop_signal, SIGNAL, 1, NSIG - 1),
     OPTION(STOP_TIMEOUT_MS, stop_timeout_ms, COUNT, 1, UINT32_MAX),
     OPTION(STRESS, stress, COUNT, 1, UINT32_MAX),
     OPTION(VERIFY, verify, SWITCH, 0, 0),
     OPTION(NEVER_MOVE, never_move, SWITCH, 0, 0),
+    OPTION(NO_BARRIER, no_barrier, SWITCH, 0, 0),
+    OPTION(NO_PAGE_TRACKING, no_page_tracking, SWITCH, 0, 0),
+    OPTION(FINALIZE_ON_DEMAND, finalize_on_demand, SWITCH, 0, 0),
     OPTION(LOG, log, SWITCH, 0, 0),
 };
 
@@ -200,6 +205,8 @@ tnr_status tnr_options_resolve(const tnr_options *given, tnr_options *options)
                         options->max_heap);
     if (!options->tracers)
         options->tracers = min_size(tnr_processor_count(), DEFAULT_MAX_TRACERS);
+    if (!options->pause_us)
+        options->pause_us = DEFAULT_PAUSE_US;
     if (!options->stop_signal)
         options->stop_signal = SIGURG;
     if (!options->stop_timeout_ms)

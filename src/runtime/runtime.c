@@ -1,15 +1,19 @@
 /* Starting the floors in order, and taking them down in reverse. */
 #include <tenure/runtime.h>
 
+#include "collect/background.h"
 #include "collect/collector.h"
 #include "collect/work.h"
 #include "control/bindings.h"
 #include "control/delivery.h"
+#include "control/exhaustion.h"
+#include "control/finalization.h"
 #include "control/host_signals.h"
 #include "control/interruptible.h"
 #include "control/lifecycle.h"
 #include "control/timers.h"
 #include "control/traps.h"
+#include "control/wait.h"
 #include "heap/pool.h"
 #include "heap/tagging.h"
 #include "platform/error.h"
@@ -40,11 +44,17 @@ static void close_heap(void)
 
 static tnr_status open_heap(const tnr_options *options)
 {
+    /* The rest is for the heap's tables, for stacks and for malloc. */
+    uint64_t share = options->max_heap ? options->max_heap : tnr_available_memory() / 5 * 4;
+    size_t limit = share < SIZE_MAX / 2 ? (size_t)share : SIZE_MAX / 2;
+    tnr_finalization_open(options->finalize_on_demand);
     tnr_status status = tnr_tagging_set(&options->tagging);
     if (status == TNR_OK)
-        status = tnr_space_open(options->max_heap);
+        status = tnr_space_open(limit, options->max_heap);
     if (status == TNR_OK)
-        status = tnr_pool_open(options->max_heap);
+        status = tnr_pool_open(limit, options->max_heap
+                                          ? "max_heap"
+                                          : "the memory of the machine or its control group");
     if (status == TNR_OK)
         status = tnr_kinds_open(options->never_move);
     if (status == TNR_OK)
@@ -56,8 +66,9 @@ static tnr_status open_heap(const tnr_options *options)
 
 static tnr_status open_threads(const tnr_options *options, tnr_thread **self)
 {
-    tnr_thread_hooks = (thread_hooks){tnr_work_assist, tnr_collect_if_owed, tnr_interrupt_return,
-                                      tnr_interrupt_context};
+    tnr_thread_hooks =
+        (thread_hooks){tnr_work_assist,       tnr_collect_if_owed,  tnr_interrupt_return,
+                       tnr_interrupt_context, tnr_raise_exhaustion, tnr_wake};
     tnr_visit_upper_roots = tnr_visit_tasks;
     tnr_locks_open();
     tnr_status status = tnr_watch_forks();
@@ -101,6 +112,7 @@ tnr_status tnr_shutdown(tnr_thread *self)
         status = tnr_threads_close(task_of(self));
     if (status != TNR_OK)
         return status;
+    tnr_background_close();
     tnr_host_signals_close();
     tnr_timers_close();
     tnr_traps_close();

@@ -42,6 +42,8 @@ typedef struct thread {
 
     uint64_t spent_budget; /* the number of the one that made a collection owed */
 
+    bool handles_exhaustion; /* so it may use the heap's reserve */
+
     pid_t id;
     signal_stack signal_stack;
     _Atomic uint64_t deferred_signals;
@@ -87,6 +89,8 @@ typedef struct {
     /* These deliver interrupts if they may: on return to `caller`, and where a signal landed. */
     void (*interrupt_return)(thread *self, const void *caller);
     void (*interrupt_context)(thread *self, siginfo_t *info, ucontext_t *context);
+    bool (*out_of_memory)(thread *self, size_t size); /* true if the allocation should try again */
+    void (*wake)(const uintptr_t *address, size_t count); /* those that wait on a word */
 } thread_hooks;
 
 extern thread_hooks tnr_thread_hooks;

@@ -48,8 +48,12 @@ static struct {
     atomic_bool crowded; /* more threads were running than there are processors */
 
     size_t processors;
+    atomic_bool spare;
+
     world_settings settings;
 } world;
+
+atomic_bool tnr_world_is_deserted;
 
 thread *tnr_world_threads(void)
 {
@@ -75,6 +79,21 @@ void tnr_world_remove(thread *t)
 bool tnr_world_is_stopping(void)
 {
     return atomic_load(&world.epoch) & 1;
+}
+
+void tnr_world_await_resume(void)
+{
+    uint32_t epoch = atomic_load(&world.epoch);
+    if (!(epoch & 1))
+        return;
+    atomic_fetch_add(&world.sleepers, 1);
+    tnr_futex_wait(&world.epoch, epoch, TNR_FOREVER);
+    atomic_fetch_sub(&world.sleepers, 1);
+}
+
+bool tnr_world_has_spare_processor(void)
+{
+    return atomic_load(&world.spare);
 }
 
 static bool change_state(thread *self, uint32_t from, uint32_t to)
@@ -278,6 +297,8 @@ static size_t request_stop(const thread *self)
     for (thread *t = world.threads; t; t = t->next)
         if (t != self && !(atomic_fetch_or(&t->state, STOP_REQUESTED) & PARKED))
             running++;
+    atomic_store(&world.spare,
+                 running + (self != NULL) + atomic_load(&world.waiters) < world.processors);
     atomic_store(&world.crowded, running >= world.processors);
     for (thread *t = world.threads; running && t; t = t->next)
         if (t != self && !is_parked(t))

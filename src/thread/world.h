@@ -45,6 +45,15 @@ tnr_status tnr_world_stop(thread *self, void (*work)(void *), void *argument);
 /* Whether a stop has been asked for and is not over. */
 bool tnr_world_is_stopping(void);
 
+/* For a thread that is not attached. */
+void tnr_world_await_resume(void);
+
+/* Whether fewer threads were running at the last stop than there are processors. */
+bool tnr_world_has_spare_processor(void);
+
+/* Set, under the lock, while the runtime is open and no thread of the client's is attached. */
+extern atomic_bool tnr_world_is_deserted;
+
 /* If a stop has been asked of this thread, waits it out. */
 void tnr_honour_stop(thread *self);
 
