@@ -31,7 +31,7 @@ function(find_peer name header library)
   target_link_libraries(peer_${name} INTERFACE ${TENURE_${name}_LIBRARY} ${CMAKE_DL_LIBS})
 endfunction()
 
-function(add_gc_workloads manager)
+function(add_workloads manager)
   foreach(workload binary-trees gcbench live-tree churn splay strings dynamic)
     string(REPLACE "-" "_" source ${workload})
     add_benchmark(gc ${workload}-${manager}
@@ -39,13 +39,21 @@ function(add_gc_workloads manager)
       DEFINITIONS MANAGER="managers/${manager}.h"
       LIBRARIES ${ARGN})
   endforeach()
+  set(shared gc/main.c pause/stalls.c)
+  add_benchmark(pause ring-${manager} SOURCES ${shared} pause/ring.c
+    DEFINITIONS MANAGER="managers/${manager}.h" LIBRARIES ${ARGN})
+  foreach(size 200 2000)
+    add_benchmark(pause graph-${size}-${manager} SOURCES ${shared} pause/graph.c
+      DEFINITIONS MANAGER="managers/${manager}.h" LIVE_MB=${size} LIBRARIES ${ARGN})
+  endforeach()
 endfunction()
 
+add_benchmark(pause drop SOURCES pause/drop.c LIBRARIES tenure_static)
 add_benchmark(tools measure SOURCES measure.c)
 
-add_gc_workloads(live)
+add_workloads(live)
 
-add_gc_workloads(tenure tenure_static)
+add_workloads(tenure tenure_static)
 add_benchmark(gc start-up-tenure SOURCES startup/main.c startup/tenure.c LIBRARIES tenure_static)
 
 add_benchmark(threads tenure SOURCES threads/main.c threads/tenure.c LIBRARIES tenure_static)
@@ -54,7 +62,7 @@ add_benchmark(threads pthreads SOURCES threads/main.c threads/pthreads.c)
 
 find_peer(libgc gc/gc.h gc)
 if(TARGET peer_libgc)
-  add_gc_workloads(libgc peer_libgc)
+  add_workloads(libgc peer_libgc)
   add_benchmark(threads libgc SOURCES threads/main.c threads/pthreads.c
     DEFINITIONS ON_LIBGC LIBRARIES peer_libgc)
   add_benchmark(gc start-up-libgc SOURCES startup/main.c startup/libgc.c LIBRARIES peer_libgc)
@@ -62,5 +70,5 @@ endif()
 
 find_peer(mimalloc mimalloc.h mimalloc)
 if(TARGET peer_mimalloc)
-  add_gc_workloads(mimalloc peer_mimalloc)
+  add_workloads(mimalloc peer_mimalloc)
 endif()

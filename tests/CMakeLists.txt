@@ -21,6 +21,9 @@ foreach(source ${sources})
         TIMEOUT ${TENURE_TEST_TIMEOUT} ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=1)
 endforeach()
 target_link_options(test_tracing PRIVATE LINKER:--wrap=mmap)
+target_link_options(test_limits PRIVATE
+    LINKER:--wrap=mmap,--wrap=mremap,--wrap=mprotect,--wrap=pthread_create)
+target_include_directories(test_limits PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 file(GLOB models CONFIGURE_DEPENDS model/*.pml)
 foreach(model ${models})

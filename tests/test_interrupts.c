@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "support.h"
 
@@ -454,6 +455,98 @@ TEST(a_handler_can_dismiss_a_timeout)
     assert_ok(tnr_with_handler(main_thread, dismiss, NULL, time_spin_until_done, NULL, NULL));
 }
 
+static void *nap_forever(tnr_thread *self, void *unused)
+{
+    while (self)
+        usleep(1000);
+    return unused;
+}
+
+static void *format_forever(tnr_thread *self, void *unused)
+{
+    for (char text[100]; self;)
+        require(snprintf(text, sizeof text, "%.30f", (double)runs / 7) > 0);
+    return unused;
+}
+
+static void *wait_for_input(tnr_thread *self, void *descriptor)
+{
+    tnr_wait_for_descriptor(self, *(int *)descriptor, POLLIN, TNR_FOREVER);
+    return NULL;
+}
+
+TEST(a_timeout_reaches_a_loop_that_is_always_in_libc_and_a_wait_for_input)
+{
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    tnr_function *activities[] = {nap_forever, format_forever, wait_for_input};
+    for (size_t i = 0; i < 3 * COUNT_OF(activities); i++)
+        assert_int_equal(
+            tnr_with_timeout(main_thread, TNR_MILLISECOND, activities[i / 3], ends, NULL),
+            TNR_TIMED_OUT);
+    assert_int_equal(tnr_wait_for_descriptor(main_thread, ends[0], POLLIN, 0), TNR_TIMED_OUT);
+    assert_ok(tnr_wait_for_descriptor(main_thread, ends[1], POLLOUT, TNR_FOREVER));
+    assert_fails(tnr_wait_for_descriptor(main_thread, 9999, POLLIN, TNR_FOREVER), TNR_INVALID,
+                 "not open");
+}
+
+static void *time_out_while_disabled(tnr_thread *self, void *unused)
+{
+    tnr_disable_interrupts(self);
+    require(tnr_with_timeout(self, 10 * TNR_MILLISECOND, spin_forever, NULL, NULL) ==
+            TNR_TIMED_OUT);
+    done = true;
+    tnr_enable_interrupts(self);
+    return spin_forever(self, unused);
+}
+
+TEST(a_timeout_set_with_interrupts_disabled_fires_and_the_outer_ones_wait)
+{
+    done = false;
+    tnr_disable_interrupts(main_thread);
+    assert_int_equal(
+        tnr_with_timeout(main_thread, 5 * TNR_MILLISECOND, time_out_while_disabled, NULL, NULL),
+        TNR_TIMED_OUT);
+    tnr_enable_interrupts(main_thread);
+    assert_true(done);
+}
+
+TEST(waits_can_stay_open_while_interrupts_are_disabled)
+{
+    runs = 0;
+    tnr_disable_interrupts_except_in_waits(main_thread);
+    send_interrupt(main_thread, count_run, NULL);
+    tnr_disable_interrupts(main_thread);
+    assert_ok(tnr_sleep_until(main_thread, 0));
+    tnr_enable_interrupts(main_thread);
+    spin_for_retries();
+    assert_int_equal(runs, 0);
+    assert_ok(tnr_sleep_until(main_thread, 0));
+    assert_int_equal(runs, 1);
+    tnr_enable_interrupts(main_thread);
+    assert_int_equal(main_thread->interrupts_disabled, 0);
+}
+
+static void ignore_object(tnr_thread *self, void *object, void *data)
+{
+    (void)self, (void)object, (void)data;
+}
+
+static void use_every_helper_and_end(void)
+{
+    start_with((tnr_options){0});
+    require(tnr_finalize(main_thread, make_list(main_thread, 1), ignore_object, NULL));
+    collect(TNR_COLLECT_FULL);
+    tnr_terminate(main_thread, tnr_thread_id_of(main_thread));
+    _exit(1);
+}
+
+TEST(the_runtimes_threads_do_not_outlive_the_clients)
+{
+    char output[1000];
+    assert_int_equal(run_in_child(use_every_helper_and_end, output, sizeof output), 0);
+}
+
 enum {
     CROWD = 10000
 };
@@ -497,7 +590,11 @@ TEST(ten_thousand_threads_work)
         join(crowd[i]);
 }
 
-RUN_TESTS(WITH_RUNTIME(interrupts_run_once_in_order_whatever_the_thread_is_doing),
+RUN_TESTS(WITH_OPTIONS(the_runtimes_threads_do_not_outlive_the_clients),
+          WITH_RUNTIME(a_timeout_reaches_a_loop_that_is_always_in_libc_and_a_wait_for_input),
+          WITH_RUNTIME(a_timeout_set_with_interrupts_disabled_fires_and_the_outer_ones_wait),
+          WITH_RUNTIME(waits_can_stay_open_while_interrupts_are_disabled),
+          WITH_RUNTIME(interrupts_run_once_in_order_whatever_the_thread_is_doing),
           WITH_RUNTIME(an_interrupt_waits_for_libc_to_return),
           WITH_RUNTIME(delivery_waits_for_each_thing_that_holds_it_back),
           WITH_RUNTIME(an_interrupt_leaves_registers_modes_and_errors_as_they_were),

@@ -51,6 +51,7 @@ static tnr_kind kinds[SHAPES];
 static mutator mutators[THREADS];
 static pthread_barrier_t barrier;
 static long steps, rounds;
+static bool plain_stores, concurrently;
 
 static void trace_slots(tnr_visitor *visitor, void *cell, size_t size, void *data)
 {
@@ -94,7 +95,11 @@ static object *load(const object *o, size_t index)
 static void store(tnr_thread *self, mutator *m, object *o, size_t index, const object *target)
 {
     uintptr_t offset = o->shadow->shape == TAGGED ? REFERENCE_TAG : pick(m, 2) * sizeof(uintptr_t);
-    tnr_store_value(self, &TNR_AT(o->slots, index), target ? (uintptr_t)target + offset : 0);
+    uintptr_t value = target ? (uintptr_t)target + offset : 0;
+    if (plain_stores)
+        __atomic_store_n(&TNR_AT(o->slots, index), value, __ATOMIC_RELEASE);
+    else
+        tnr_store_value(self, &TNR_AT(o->slots, index), value);
     o->shadow->slots[index] = target ? target->shadow : NULL;
 }
 
@@ -147,6 +152,7 @@ static void compare(unsigned check)
     size_t count = 0, capacity = MB, reached = 0;
     const object **pending = malloc(capacity * sizeof(object *));
     require(pending);
+    tnr_atomic_begin(tnr_self());
     for (const mutator *m = mutators; m < mutators + THREADS; m++) {
         for (size_t i = 0; i < OWN_ROOTS; i++) {
             require((m->roots[i] ? m->roots[i]->shadow : NULL) == m->shadow_roots[i]);
@@ -171,6 +177,7 @@ static void compare(unsigned check)
                 pending[count++] = target;
         }
     }
+    tnr_atomic_end(tnr_self());
     require(reached > 0);
     free(pending);
 }
@@ -187,12 +194,14 @@ static void *mutate(tnr_thread *self, void *argument)
     for (long round = 0; round < rounds; round++) {
         for (long i = 0; i < steps; i++) {
             step(self, m);
-            if (!pick(m, (size_t)steps))
+            if (concurrently && i % 500 == 0)
+                collect(TNR_COLLECT_CONCURRENT);
+            else if (!concurrently && !pick(m, (size_t)steps))
                 collect((tnr_collection)pick(m, 3));
         }
         tnr_call_blocking(self, meet, NULL);
         if (m->number == 0) {
-            collect((tnr_collection)(round % 3));
+            collect(concurrently && round != 2 ? TNR_COLLECT_MINOR : (tnr_collection)(round % 3));
             compare((unsigned)round + 1);
         }
         tnr_call_blocking(self, meet, NULL);
@@ -207,6 +216,8 @@ static void run(tnr_options options, long round_count, long step_count)
     define_kinds();
     rounds = round_count;
     steps = step_count;
+    plain_stores = options.no_barrier;
+    concurrently = options.pause_us != 0;
     pthread_barrier_init(&barrier, NULL, THREADS);
     uint64_t seed = test_seed();
     for (size_t i = 0; i < THREADS; i++) {
@@ -222,6 +233,8 @@ static void run(tnr_options options, long round_count, long step_count)
     tnr_statistics statistics = tnr_get_statistics();
     assert_true(statistics.minor_collections && statistics.full_collections &&
                 statistics.moved_bytes);
+    assert_true(!concurrently || statistics.concurrent_collections > 3 ||
+                (plain_stores && !statistics.tracks_pages));
     for (size_t i = 0; i < THREADS; i++) {
         for (shadow *twin = mutators[i].made, *next; twin; twin = next) {
             next = twin->made_before;
@@ -245,6 +258,26 @@ TEST(the_graph_matches_under_stress)
     run((tnr_options){.stress = 17, .verify = true}, 6, 700);
 }
 
-RUN_TESTS(WITH_OPTIONS(the_graph_matches_on_default_settings),
+/* The verifier is the second mark: after each concurrent one it looks for anything that was missed.
+ */
+TEST(a_concurrent_mark_misses_nothing_with_the_barrier)
+{
+    run((tnr_options){.pause_us = 20, .verify = true}, 6, 10000);
+}
+
+TEST(a_concurrent_mark_misses_nothing_with_the_kernels_dirty_bits)
+{
+    run((tnr_options){.pause_us = 20, .verify = true, .no_barrier = true}, 6, 10000);
+}
+
+TEST(the_graph_matches_with_neither)
+{
+    run((tnr_options){.pause_us = 20, .no_barrier = true, .no_page_tracking = true}, 6, 10000);
+}
+
+RUN_TESTS(WITH_OPTIONS(a_concurrent_mark_misses_nothing_with_the_barrier),
+          WITH_OPTIONS(a_concurrent_mark_misses_nothing_with_the_kernels_dirty_bits),
+          WITH_OPTIONS(the_graph_matches_with_neither),
+          WITH_OPTIONS(the_graph_matches_on_default_settings),
           WITH_OPTIONS(the_graph_matches_with_a_tiny_nursery_and_many_tracers),
           WITH_OPTIONS(the_graph_matches_under_stress))

@@ -294,6 +294,36 @@ TEST(unwinding_out_of_a_wait_takes_the_mutex_back_only_if_it_is_needed)
     }
 }
 
+static _Atomic int waiting;
+
+static void *wait_for_item(tnr_thread *self, void *unused)
+{
+    assert_ok(tnr_mutex_lock(self, &mutex, TNR_FOREVER));
+    for (waiting++; !done;)
+        assert_ok(tnr_condvar_wait(self, &condvar, &mutex, TNR_FOREVER));
+    return unused;
+}
+
+TEST(a_waiter_that_unwinds_passes_its_notification_on)
+{
+    done = false;
+    tnr_thread *waiters[2];
+    for (int i = 0; i < 2; i++) {
+        waiters[i] = spawn(wait_for_item, NULL);
+        while (waiting <= i)
+            sched_yield();
+        assert_ok(
+            tnr_sleep_until(main_thread, tnr_after(5 * TNR_MILLISECOND))); /* orders them, mostly */
+    }
+    assert_ok(tnr_mutex_lock(main_thread, &mutex, TNR_FOREVER));
+    done = true;
+    assert_ok(tnr_condvar_notify(main_thread, &condvar));
+    assert_ok(tnr_terminate(main_thread, tnr_thread_id_of(waiters[0])));
+    assert_int_equal(tnr_thread_join(main_thread, waiters[0], TNR_FOREVER, NULL), TNR_TERMINATED);
+    assert_ok(tnr_mutex_unlock(main_thread, &mutex));
+    join(waiters[1]);
+}
+
 static volatile long counters[2];
 
 static void *count(tnr_thread *self, void *unused)
@@ -333,6 +363,7 @@ TEST(an_exclusive_function_sees_the_others_at_rest_and_may_allocate)
 }
 
 RUN_TESTS(
+    WITH_RUNTIME(a_waiter_that_unwinds_passes_its_notification_on),
     WITH_RUNTIME(
         locks_exclude_and_lose_no_wake_up_under_deadlines_collections_and_interrupts_that_unwind),
     WITH_RUNTIME(a_bounded_queue_delivers_everything_while_its_waiters_are_interrupted),

@@ -82,6 +82,9 @@ class Workload:
     live_probe: Command | None = None
     # The name of this workload's program in a folder given with --extra.
     extra_program: str | None = None
+    least_runs: int = 1
+    # More keys, whose medians are printed after the row.
+    details: tuple[str, ...] = ()
 
     @property
     def area(self) -> str:
@@ -97,6 +100,7 @@ class Medians:
     rss_mb: float | None
     max_pause_ms: float | None
     version: str | None
+    details: dict[str, float | None]
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,8 @@ typedef struct {
                             that have died */
     uint64_t heap_bytes; /* blocks that hold objects */
     uint64_t heap_limit, foreign_bytes;
-    bool tracks_pages; /* with the option no_barrier: the kernel is reporting stores */
+    bool is_collecting; /* concurrently */
+    bool tracks_pages;  /* with the option no_barrier: the kernel is reporting stores */
 } tnr_statistics;
 
 typedef enum {

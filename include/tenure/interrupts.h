@@ -47,6 +47,10 @@ TNR_INLINE void tnr_check_interrupts(tnr_thread *self)
         tnr_deliver_interrupts(self);
 }
 
+enum {
+    TNR_OPEN_IN_WAITS = 1 << 30 /* a level of interrupts_disabled that stands for the first */
+};
+
 /* These nest. Enabling and then disabling is the inverse: it undoes one level for a while, so it
  * lets interrupts in only if no caller has disabled them too. Enabling unwinds. */
 TNR_INLINE void tnr_disable_interrupts(tnr_thread *self)
@@ -58,9 +62,19 @@ TNR_INLINE void tnr_disable_interrupts(tnr_thread *self)
 TNR_INLINE void tnr_enable_interrupts(tnr_thread *self)
 {
     TNR_SIGNAL_FENCE();
-    if (self->interrupts_disabled)
-        self->interrupts_disabled--;
+    uint32_t level = self->interrupts_disabled;
+    self->interrupts_disabled = level > 1 && level != TNR_OPEN_IN_WAITS ? level - 1 : 0;
     tnr_check_interrupts(self);
+}
+
+/* Disables them, but for the runtime's waits while those are waiting. A wait that returns has then
+ * taken what it waited for, and nothing can unwind before the caller has put that somewhere safe.
+ * End it with tnr_enable_interrupts. */
+TNR_INLINE void tnr_disable_interrupts_except_in_waits(tnr_thread *self)
+{
+    self->interrupts_disabled =
+        self->interrupts_disabled ? self->interrupts_disabled + 1 : (uint32_t)TNR_OPEN_IN_WAITS;
+    TNR_SIGNAL_FENCE();
 }
 
 /* Put these around code that is foreign though its address may not show it: a call that calls back,
@@ -75,7 +89,8 @@ TNR_INLINE void tnr_foreign_begin(tnr_thread *self)
 TNR_INLINE void tnr_foreign_end(tnr_thread *self)
 {
     TNR_SIGNAL_FENCE();
-    self->foreign_depth--;
+    if (self->foreign_depth)
+        self->foreign_depth--;
     tnr_check_interrupts(self);
 }
 

@@ -35,7 +35,8 @@ TNR_API tnr_status tnr_thread_spawn(tnr_thread *self, const tnr_thread_options *
                                     tnr_function *function, void *argument, tnr_thread **thread);
 
 /* Waits for a spawned thread to end, and frees its record. `result` is null or a variable outside
- * the heap. After TNR_TIMED_OUT, or unwinding, the thread can still be joined. Waits. */
+ * the heap. After TNR_TIMED_OUT, or unwinding out of the wait, the thread can still be joined.
+ * Waits. */
 TNR_API tnr_status tnr_thread_join(tnr_thread *self, tnr_thread *thread, uint64_t deadline,
                                    void **result);
 

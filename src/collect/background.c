@@ -35,8 +35,11 @@ static struct {
 static bool work_for_a_slice(bool may_compete)
 {
     take_lock(&tnr_background_lock);
-    bool more = may_compete && (tnr_cycle_mark(tnr_after(SLICE)) ||
-                                (tnr_cycle_phase() == SWEEPING && tnr_sweep_some()));
+    uint64_t deadline = tnr_after(SLICE);
+    bool more = may_compete && tnr_cycle_mark(deadline);
+    while (may_compete && tnr_cycle_phase() == SWEEPING && (more = tnr_sweep_some()) &&
+           !tnr_world_is_stopping() && tnr_now() < deadline)
+        continue;
     if (!more && tnr_now() > tnr_last_collection_time() + IDLE_AFTER) {
         take_lock(&tnr_heap_lock);
         tnr_pool_set_goal(0);
@@ -80,7 +83,7 @@ static bool wants_stop(void)
 static void *run(void *unused)
 {
     tnr_native_set_name("tenure marker");
-    for (uint64_t stop_due = TNR_FOREVER, last_number = 0;;) {
+    for (uint64_t stop_due = TNR_FOREVER, last_number = 0, next_turn = 0;;) {
         uint32_t summons = atomic_load(&background.summons);
         uint64_t number = tnr_budget_number();
         if (atomic_load(&background.dismissed) || retire_if_deserted())
@@ -91,9 +94,11 @@ static void *run(void *unused)
 
         uint64_t quiet_at = tnr_last_collection_time() + PATIENCE;
         bool spare = tnr_world_has_spare_processor();
-        /* Taking a processor from a thread for a whole time slice would be worse than its assists.
-         */
-        bool may_compete = spare || tnr_now() >= quiet_at;
+        /* Taking a processor from a thread for long would be worse than its assists, so then it
+         * takes only turns. */
+        bool may_compete = spare || tnr_now() >= quiet_at || tnr_now() >= next_turn;
+        if (may_compete)
+            next_turn = tnr_after(2 * PATIENCE);
         if (tnr_world_is_stopping()) {
             if (spare)
                 tnr_work_assist();
@@ -101,7 +106,7 @@ static void *run(void *unused)
         } else if (work_for_a_slice(may_compete)) {
             continue;
         } else if (!may_compete) {
-            sleep_until(summons, quiet_at + PATIENCE);
+            sleep_until(summons, next_turn);
         } else if (tnr_cycle_phase() == SWEEPING) {
             tnr_conclude_cycle_if_swept();
         } else if (!wants_stop()) {

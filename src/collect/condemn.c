@@ -106,7 +106,7 @@ static size_t condemn_all(const collection_plan *plan)
     bool young = plan->moves & MOVE_YOUNG && young_are_mostly_exact();
     /* A span that is only partly emptied frees nothing, so no more are begun than there is room
      * for. */
-    size_t room = min_size(plan->copy_limit, (tnr_pool_limit() - tnr_pool_taken()) * BLOCK_SIZE);
+    size_t room = min_size(plan->copy_limit, tnr_pool_available(WITH_HALF_RESERVE) * BLOCK_SIZE);
     size_t freed = 0;
     bool any = false;
     FOR_EACH_SPAN (s) {

@@ -95,7 +95,7 @@ static uintptr_t key_address(const tnr_weak *w)
 static void set_watched(const trace_view *view, const span *s, bool watched)
 {
     uint8_t treatment = view->treatments[first_block(s)];
-    uint8_t wanted = watched ? treatment | WATCHED : treatment & ~WATCHED;
+    uint8_t wanted = watched ? treatment | WATCHED : treatment & (uint8_t)~WATCHED;
     if (wanted != treatment)
         set_treatment(view->treatments, s, wanted);
 }

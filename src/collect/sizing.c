@@ -69,7 +69,8 @@ void tnr_resize_heap(size_t live, bool was_short_of_blocks)
     /* What was promoted during a concurrent mark is not counted as live, but may be. */
     wanted = max_size(wanted, tnr_old_bytes() + tnr_old_bytes() / 4);
     tnr_size.live = live;
-    tnr_size.limit = min_size(wanted, tnr_pool_limit() * BLOCK_SIZE);
+    tnr_size.limit =
+        min_size(wanted, (tnr_pool_taken() + tnr_pool_available(WITHOUT_RESERVE)) * BLOCK_SIZE);
     size_t room = tnr_size.first_room = tnr_room();
 
     /* Holes may be of kinds and sizes that nobody wants. Then the room must be in whole blocks, and

@@ -132,6 +132,7 @@ tnr_statistics tnr_get_statistics(void)
                                  .heap_bytes = (uint64_t)tnr_pool_taken() * BLOCK_SIZE,
                                  .heap_limit = (uint64_t)tnr_pool_limit() * BLOCK_SIZE,
                                  .foreign_bytes = tnr_foreign_bytes(),
+                                 .is_collecting = tnr_cycle_phase() != RESTING,
                                  .tracks_pages = tnr_pages_are_tracked()};
     for (size_t i = 0; i < TNR_PAUSE_BUCKETS; i++)
         statistics.pauses[i] = counts.pauses[i];

@@ -118,8 +118,8 @@ void tnr_conclude_cycle(void)
     if (tnr_cycle_phase() != SWEEPING || !tnr_sweep_is_done())
         return;
     tnr_policy_cycle_ended(tnr_choose_compaction());
-    tnr_cycle_rest();
     tnr_count_cycle();
+    tnr_cycle_rest();
 }
 
 /* Each attempt that fails is given longer, so the mark ends however fast the program changes the

@@ -2,8 +2,9 @@
  * reach it: the interrupted flag for one that allocates, a wake-up for one that waits, and the
  * signal for one that computes. A thread that disables interrupts, or enters foreign code, looks at
  * the bits when it comes back. That leaves one caught in code that is not interruptible, so the
- * timer thread signals again for as long as a bit is set. tests/model/wait.pml is a model of this,
- * with waits. */
+ * timer thread signals again for as long as a bit is set, and one that is always caught there is
+ * single-stepped out (traps.c). tests/model/wait.pml is a model of how an interrupt reaches a wait.
+ */
 #include "control/delivery.h"
 
 #include <errno.h>
@@ -13,16 +14,20 @@
 #include "control/interrupts.h"
 #include "control/stack_guard.h"
 #include "control/timeouts.h"
+#include "control/traps.h"
 #include "platform/error.h"
 
 /* The pending bits that could be delivered, were it not for `own_depth` levels of the runtime. */
-static uint32_t deliverable(task *self, uint32_t own_depth)
+static uint32_t deliverable(task *self, uint32_t own_depth, bool waiting)
 {
     const tnr_thread *state = public_of(self);
     if (state->foreign_depth != own_depth || is_atomic(&self->thread) || is_parked(&self->thread))
         return 0;
-    return pending_interrupts(&self->thread) &
-           (state->interrupts_disabled ? PENDING_OVERFLOW : UINT32_MAX);
+    uint32_t level = state->interrupts_disabled;
+    uint32_t allowed = PENDING_OVERFLOW | (level <= self->timeout_level ? PENDING_TIMEOUT : 0U);
+    if (!level || (waiting && level == TNR_OPEN_IN_WAITS))
+        allowed = UINT32_MAX;
+    return pending_interrupts(&self->thread) & allowed;
 }
 
 void tnr_call_unexpectedly(task *self, void (*function)(task *, void *), void *argument)
@@ -50,18 +55,24 @@ static void run_one(task *self, void *bits)
         tnr_run_next_interrupt(self);
 }
 
-void tnr_deliver_in_wait(task *self)
+static void deliver(task *self, bool waiting)
 {
-    for (uint32_t due; (due = deliverable(self, 1));) {
+    for (uint32_t due; (due = deliverable(self, 1, waiting));) {
+        self->misses = self->patience = 0;
         uint32_t disabled = public_of(self)->interrupts_disabled++;
         tnr_call_unexpectedly(self, run_one, &due);
         public_of(self)->interrupts_disabled = disabled;
     }
 }
 
+void tnr_deliver_in_wait(task *self)
+{
+    deliver(self, true);
+}
+
 bool tnr_wait_is_interrupted(task *self)
 {
-    return deliverable(self, 1) != 0;
+    return deliverable(self, 1, true) != 0;
 }
 
 void tnr_deliver_interrupts(tnr_thread *self)
@@ -70,9 +81,9 @@ void tnr_deliver_interrupts(tnr_thread *self)
         return;
     /* One that comes after the last look inside finds the thread in the runtime, and sends no
      * signal. */
-    while (deliverable(task_of(self), 0)) {
+    while (deliverable(task_of(self), 0, false)) {
         enter_runtime(thread_of(self));
-        tnr_deliver_in_wait(task_of(self));
+        deliver(task_of(self), false);
         step_out_of_runtime(thread_of(self));
     }
 }
@@ -83,7 +94,7 @@ void tnr_interrupt_return(thread *self, const void *caller)
         return;
     if (is_atomic(self))
         set_interrupted(self, INTERRUPTED_BY_RUNTIME);
-    else if (deliverable(task_of(self), 0) && tnr_is_interruptible(caller))
+    else if (deliverable(task_of(self), 0, false) && tnr_is_interruptible(caller))
         tnr_deliver_interrupts(&self->public);
 }
 
@@ -105,15 +116,23 @@ static void deliver_diverted(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info, (void)context;
     task *self = task_of(tnr_current_thread);
-    tnr_deliver_in_wait(self);
+    deliver(self, false);
     step_out_of_runtime(&self->thread);
+}
+
+bool tnr_could_be_interrupted(task *self, const ucontext_t *context)
+{
+    return deliverable(self, 0, false) && can_divert(context);
 }
 
 void tnr_interrupt_context(thread *self, siginfo_t *info, ucontext_t *context)
 {
     if (is_atomic(self))
         set_interrupted(self, INTERRUPTED_BY_RUNTIME);
-    else if (deliverable(task_of(self), 0) && can_divert(context) &&
-             tnr_is_interruptible(tnr_context_instruction(context)))
+    else if (!tnr_could_be_interrupted(task_of(self), context))
+        return;
+    else if (tnr_is_interruptible(tnr_context_instruction(context)))
         tnr_divert(task_of(self), info, context, deliver_diverted);
+    else
+        tnr_note_miss(task_of(self), context);
 }

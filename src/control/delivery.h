@@ -12,6 +12,9 @@ void tnr_interrupt_context(thread *self, siginfo_t *info, ucontext_t *context);
 bool tnr_wait_is_interrupted(task *self);
 void tnr_deliver_in_wait(task *self);
 
+/* Whether something could be delivered at this context, if its code were interruptible. */
+bool tnr_could_be_interrupted(task *self, const ucontext_t *context);
+
 /* From a handler: has the thread call a function on its own stack, one level into the runtime, when
  * the handler returns. False if there is no room there. */
 bool tnr_divert(task *self, const siginfo_t *info, ucontext_t *context, signal_function *function);

@@ -54,12 +54,6 @@ static NEVER_INLINE void run_until_dismissed(tnr_thread *self)
         continue;
 }
 
-static NEVER_INLINE void wipe_stack(void)
-{
-    char below[2 * KB] = {0};
-    __asm__ volatile("" : : "r"(below) : "memory");
-}
-
 static bool retire_if_deserted(task *self)
 {
     if (!tnr_world_is_deserted)
@@ -82,7 +76,7 @@ static void *serve(tnr_thread *self, void *unused)
     for (;;) {
         uintptr_t seen = __atomic_load_n(&tnr_finalizer_news, __ATOMIC_SEQ_CST);
         run_until_dismissed(self);
-        wipe_stack();
+        tnr_wipe_stack();
         if (finalization.dismissed || retire_if_deserted(task_of(self)))
             break;
         tnr_wait_and_deliver(task_of(self), &tnr_finalizer_news, seen, TNR_FOREVER);

@@ -17,6 +17,9 @@
 static void link_frame(task *self, frame *f)
 {
     tnr_thread *state = public_of(self);
+    if (self->reserve.low)
+        tnr_check_stack(self);
+    self->declined_trap = NULL;
     f->outer = self->frames;
     f->handlers = self->handlers;
     f->timeouts = self->timeouts;
@@ -31,6 +34,7 @@ static void link_frame(task *self, frame *f)
         self->handlers = f;
     if (f->type == TIMEOUT_FRAME) {
         self->timeouts = f;
+        update_earliest(f);
         tnr_update_deadline(self);
     }
 }
@@ -44,8 +48,9 @@ static void unlink_frame(task *self, const frame *f)
         self->timeouts = f->timeouts;
         tnr_update_deadline(self);
     }
+    self->declined_trap = NULL;
     if (reserve_is_open(self))
-        tnr_close_reserve(self);
+        tnr_close_reserve(self, f->target == f ? ARRIVAL_MARGIN : CLEANUP_MARGIN);
 }
 
 NEVER_INLINE bool tnr_run_in_frame(task *self, frame *f, tnr_function *body, void *argument)

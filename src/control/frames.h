@@ -46,6 +46,15 @@ typedef struct frame {
     jmp_buf jump;
 } frame;
 
+/* A timeout that was set with interrupts disabled can still fire, and the ones outside it then
+ * cannot. */
+static inline void update_earliest(frame *f)
+{
+    const frame *outer = f->timeouts;
+    bool counts = outer && outer->interrupts_disabled >= f->interrupts_disabled;
+    f->earliest = counts && outer->earliest < f->deadline ? outer->earliest : f->deadline;
+}
+
 /* Called in the runtime. Calls the body, outside it, with the frame on the chain. Returns true with
  * its result in `value`, or false if unwinding arrived. Either way the frame is off the chain
  * again. */

@@ -69,6 +69,12 @@ static void on_host_signal(int signal, siginfo_t *info, void *context)
         break;
     }
     r->waiting++;
+    /* So that a thread sees its own raise at its next check. The route is only a hint: delivery
+     * reads it again. */
+    task *self = task_of(tnr_current_thread);
+    if (self && r->function && r->target == self->id &&
+        !(self->masked_signals & signal_bit(signal)))
+        set_pending(self, PENDING_SIGNALS);
     announce();
 }
 
@@ -102,6 +108,12 @@ static void offer(task *t, int signal)
         tnr_post(t, PENDING_SIGNALS);
 }
 
+static void wake_event_waiters(void)
+{
+    __atomic_fetch_add(&event_count, 1, __ATOMIC_SEQ_CST);
+    tnr_wake(&event_count, SIZE_MAX);
+}
+
 void tnr_hand_out_signals(void)
 {
     if (!atomic_exchange(&news, false))
@@ -112,8 +124,7 @@ void tnr_hand_out_signals(void)
         if (!r->waiting)
             continue;
         if (!r->function) {
-            __atomic_fetch_add(&event_count, 1, __ATOMIC_SEQ_CST);
-            tnr_wake(&event_count, SIZE_MAX);
+            wake_event_waiters();
         } else if (target) {
             offer(target, signal);
         } else {
@@ -196,9 +207,13 @@ static tnr_status catch_signal(int signal)
     tnr_signals_asynchronous(&allowed);
     if (tnr_handler_of(signal) == on_host_signal)
         return TNR_OK;
-    if (tnr_handler_of(signal) || sigismember(&allowed, signal) != 1)
+    if (signal <= 0 || signal >= NSIG)
+        return tnr_fail(TNR_INVALID, "signal %d does not exist", signal);
+    if (sigismember(&allowed, signal) != 1)
         return tnr_fail(TNR_INVALID,
-                        "signal %d is the stop signal, reports faults, or does not exist", signal);
+                        "signal %d reports faults, or is libc's own; see tnr_enable_traps", signal);
+    if (tnr_handler_of(signal))
+        return tnr_fail(TNR_INVALID, "signal %d is the stop signal", signal);
     drop_events(signal);
     if (!tnr_handler_install(signal, on_host_signal))
         return tnr_fail(TNR_INVALID, "signal %d cannot be caught", signal);
@@ -210,6 +225,8 @@ static tnr_status set_route(tnr_thread *self, int signal, tnr_thread_id target,
 {
     IN_RUNTIME;
     tnr_status status = check_may_wait(self, "handle a signal");
+    if (status == TNR_OK && target != TNR_ANY_THREAD)
+        status = tnr_thread_describe(self, target, NULL);
     if (status == TNR_OK)
         status = tnr_timers_start(task_of(self));
     if (status != TNR_OK)
@@ -222,6 +239,7 @@ static tnr_status set_route(tnr_thread *self, int signal, tnr_thread_id target,
         routes[signal].function = function;
         routes[signal].data = data;
         routed |= signal_bit(signal);
+        wake_event_waiters();
         unlock_control(NULL);
     }
     tnr_world_unlock();
@@ -262,6 +280,7 @@ tnr_status tnr_signal_release(tnr_thread *self, int signal)
     lock_control(NULL);
     if (ours)
         release(signal);
+    wake_event_waiters();
     unlock_control(NULL);
     tnr_world_unlock();
     return ours ? TNR_OK
@@ -286,7 +305,9 @@ static tnr_status try_to_take(task *self, uint64_t signals, tnr_signal_event *ev
         taken = taken || (!stray && take_event(signal, event));
     unlock_control(self);
     if (stray)
-        return tnr_fail(TNR_INVALID, "cannot wait for signal %d: call tnr_signal_as_event first",
+        return tnr_fail(TNR_INVALID,
+                        "cannot wait for signal %d: call tnr_signal_as_event first, and give a set "
+                        "made with TNR_SIGNAL_BIT",
                         stray);
     return taken ? TNR_OK : TNR_TIMED_OUT;
 }

@@ -368,6 +368,7 @@ void tnr_forget_other_threads(task *self)
         tnr_bindings_begin(task_of(t));
         tnr_held_begin(task_of(t));
         tnr_discharge(task_of(t));
+        threads.unused = task_of(t)->next_unused; /* a new thread must not own what it had locked */
     }
     if (self) {
         self->thread.id = gettid();

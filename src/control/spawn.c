@@ -1,6 +1,8 @@
 /* Threads that the runtime makes. */
+#include <errno.h>
 #include <string.h>
 
+#include "control/delivery.h"
 #include "control/frames.h"
 #include "control/lifecycle.h"
 #include "control/wait.h"
@@ -42,13 +44,17 @@ static UNSANITIZED void *run_spawned(void *record)
     return NULL;
 }
 
-static void *join_native(void *record)
+/* Returns null if it has not exited within a moment. */
+static void *join_native_briefly(void *record)
 {
     int cancellation;
+    uint64_t until = tnr_after(5 * TNR_MILLISECOND);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    pthread_join(((task *)record)->native, NULL);
+    int error = pthread_clockjoin_np(
+        ((task *)record)->native, NULL, CLOCK_MONOTONIC,
+        &(struct timespec){(time_t)(until / TNR_SECOND), (long)(until % TNR_SECOND)});
     pthread_setcancelstate(cancellation, NULL);
-    return NULL;
+    return error == ETIMEDOUT ? NULL : record;
 }
 
 static int start_native(thread *self, task *t, size_t stack_size)
@@ -59,8 +65,8 @@ static int start_native(thread *self, task *t, size_t stack_size)
     error = tnr_native_stack(t->native, &t->thread.stack);
     atomic_store(&t->gate, error ? GATE_TURNS_AWAY : GATE_OPEN);
     tnr_futex_wake(&t->gate, 1);
-    if (error)
-        tnr_call_parked(self, join_native, t);
+    while (error && !tnr_call_parked(self, join_native_briefly, t))
+        continue;
     return error;
 }
 
@@ -145,9 +151,19 @@ tnr_status tnr_thread_join(tnr_thread *self, tnr_thread *joined, uint64_t deadli
     while (t->owner == JOINABLE && t->id == id && !__atomic_load_n(&t->ended, __ATOMIC_SEQ_CST))
         if (!tnr_wait_and_deliver(task_of(self), &t->ended, false, deadline))
             return tnr_report_deadline("a thread");
-    if (!take_over(self, t, id, BEING_JOINED))
-        return refuse_thread("join");
-    tnr_call_parked(thread_of(self), join_native, t);
+    /* Its destructors may take long, so the claim is given back between tries. */
+    for (;;) {
+        if (!take_over(self, t, id, BEING_JOINED))
+            return refuse_thread("join");
+        if (tnr_call_parked(thread_of(self), join_native_briefly, t))
+            break;
+        tnr_world_lock(thread_of(self));
+        t->owner = JOINABLE;
+        tnr_world_unlock();
+        tnr_deliver_in_wait(task_of(self));
+        if (tnr_now() >= deadline)
+            return tnr_report_deadline("a thread");
+    }
     bool terminated = t->terminated;
     discharge_for(self, t, result);
     return terminated ? tnr_fail(TNR_TERMINATED, "the thread was terminated") : TNR_OK;

@@ -16,14 +16,14 @@ static size_t size_of(memory_range range)
     return (size_t)(range.high - range.low);
 }
 
-static bool is_clear_of(memory_range reserve)
+static bool is_clear_of(memory_range reserve, size_t margin)
 {
-    return (char *)__builtin_frame_address(0) > reserve.high + 2 * HANDLER_ROOM;
+    return (char *)__builtin_frame_address(0) > reserve.high + margin;
 }
 
-void tnr_close_reserve(task *self)
+void tnr_close_reserve(task *self, size_t margin)
 {
-    if (!is_clear_of(self->reserve))
+    if (!is_clear_of(self->reserve, margin))
         return;
     int saved_errno = errno;
     /* The collector must know before it could read there. */
@@ -47,10 +47,10 @@ void tnr_make_reserve(task *self)
     size_t share = self->function ? size_of(stack) : size_of(stack) / 4;
     char *low = (char *)round_up((uintptr_t)stack.low + 1, page);
     memory_range reserve = {low, low + min_size(STACK_RESERVE, share / page * page)};
-    if (size_of(reserve) && is_clear_of(reserve) &&
+    if (size_of(reserve) && is_clear_of(reserve, 2 * HANDLER_ROOM) &&
         (!self->thread.stack_grows || tnr_memory_grow_stack(low))) {
         self->reserve = reserve;
-        tnr_close_reserve(self);
+        tnr_close_reserve(self, 0);
     }
 }
 
@@ -105,4 +105,16 @@ void tnr_raise_overflow(task *self)
     step_out_of_runtime(&self->thread);
     tnr_offer_condition(self, &condition, true);
     enter_runtime(&self->thread);
+}
+
+void tnr_check_stack(task *self)
+{
+    if (reserve_is_open(self))
+        tnr_close_reserve(self, CLEANUP_MARGIN);
+    if (self->thread.guard_end && !is_clear_of(self->reserve, 2 * (size_t)ARRIVAL_MARGIN)) {
+        open_reserve(self);
+        set_pending(self, PENDING_OVERFLOW);
+    }
+    if (pending_interrupts(&self->thread) & PENDING_OVERFLOW && public_of(self)->foreign_depth == 1)
+        tnr_raise_overflow(self);
 }

@@ -16,7 +16,19 @@ static inline bool reserve_is_open(const task *t)
     return t->reserve.low && !t->thread.guard_end;
 }
 
-void tnr_close_reserve(task *self);
+/* Closes it unless the stack is within `margin` bytes of it. Unwinding that has arrived needs
+ * little, since every frame is made clear of the reserve. Otherwise a cleanup may be running, which
+ * should have room to finish. */
+enum {
+    ARRIVAL_MARGIN = 4 * 1024,
+    CLEANUP_MARGIN = 64 * 1024
+};
+
+void tnr_close_reserve(task *self, size_t margin);
+
+/* Before a frame is made: raises an overflow that is pending, or that is nearer than any frame may
+ * be. */
+void tnr_check_stack(task *self);
 
 /* The rest are for signal handlers. */
 

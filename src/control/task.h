@@ -44,10 +44,14 @@ typedef struct task {
     memory_range reserve;      /* the end of the stack, kept for overflow; empty if there is none */
     const void *declined_trap; /* the instruction, which is about to fault again */
     size_t steps_left;
+    size_t misses,
+        patience; /* signals that found it in foreign code, and how many before it is stepped out */
     size_t attach_count;
 
     /* Written by the thread, and read by others. */
     _Atomic uint64_t deadline; /* of its earliest timeout */
+    _Atomic uint32_t
+        timeout_level; /* how far interrupts were disabled when the innermost was set */
     _Atomic uint64_t masked_signals;
 
     /* Guarded by the control lock. */

@@ -4,11 +4,6 @@
 #include "control/timers.h"
 #include "platform/error.h"
 
-static uint64_t earliest_with(uint64_t deadline, const frame *outer)
-{
-    return outer && outer->earliest < deadline ? outer->earliest : deadline;
-}
-
 tnr_status tnr_with_timeout(tnr_thread *self, uint64_t duration, tnr_function *body, void *argument,
                             void **result)
 {
@@ -19,25 +14,24 @@ tnr_status tnr_with_timeout(tnr_thread *self, uint64_t duration, tnr_function *b
     if (status != TNR_OK)
         return status;
     frame f = {.type = TIMEOUT_FRAME, .deadline = tnr_after(duration)};
-    f.earliest = earliest_with(f.deadline, task_of(self)->timeouts);
     if (tnr_run_in_frame(task_of(self), &f, body, argument))
         return give_result(&f, result, TNR_OK);
     return tnr_fail(TNR_TIMED_OUT, "a timeout of %llu ns expired", (unsigned long long)duration);
 }
 
 /* The chain leads outwards, so it is reversed to be walked inwards, and restored on the way. */
-static void recompute_earliest(frame *innermost)
+static void recompute_earliest(frame *innermost, frame *unchanged)
 {
     frame *reversed = NULL;
-    for (frame *f = innermost, *outer; f; f = outer) {
+    for (frame *f = innermost, *outer; f != unchanged; f = outer) {
         outer = f->timeouts;
         f->timeouts = reversed;
         reversed = f;
     }
-    for (frame *f = reversed, *outer = NULL, *inner; f; outer = f, f = inner) {
+    for (frame *f = reversed, *outer = unchanged, *inner; f; outer = f, f = inner) {
         inner = f->timeouts;
         f->timeouts = outer;
-        f->earliest = earliest_with(f->deadline, outer);
+        update_earliest(f);
     }
 }
 
@@ -46,12 +40,14 @@ void tnr_run_timeout(task *self)
     clear_pending(self, PENDING_TIMEOUT);
     uint64_t now = tnr_now();
     frame *expired = NULL;
-    for (frame *f = self->timeouts; f && f->earliest <= now; f = f->timeouts)
+    for (frame *f = self->timeouts;
+         f && f->earliest <= now && f->interrupts_disabled >= self->timeouts->interrupts_disabled;
+         f = f->timeouts)
         if (f->deadline <= now)
             expired = f;
     if (expired) {
         expired->deadline = TNR_FOREVER;
-        recompute_earliest(self->timeouts);
+        recompute_earliest(self->timeouts, expired->timeouts);
     }
     tnr_update_deadline(self);
     if (!expired)

@@ -13,6 +13,7 @@
 #include "control/frames.h"
 #include "control/host_signals.h"
 #include "control/registry.h"
+#include "control/traps.h"
 #include "platform/error.h"
 #include "platform/memory.h"
 #include "platform/native_thread.h"
@@ -98,6 +99,10 @@ static void look_by(task *t, uint64_t time)
 void tnr_update_deadline(task *self)
 {
     uint64_t deadline = self->timeouts ? self->timeouts->earliest : TNR_FOREVER;
+    /* Other threads take it as a hint. */
+    atomic_store_explicit(&self->timeout_level,
+                          self->timeouts ? self->timeouts->interrupts_disabled : 0,
+                          memory_order_relaxed);
     atomic_store(&self->deadline, deadline);
     if (deadline < atomic_load(&self->due)) {
         lock_control(self);
@@ -111,7 +116,8 @@ void tnr_update_deadline(task *self)
 static bool prod(task *t)
 {
     const tnr_thread *state = public_of(t);
-    if (__atomic_load_n(&state->interrupts_disabled, __ATOMIC_RELAXED) ||
+    uint32_t tolerated = pending_interrupts(&t->thread) & PENDING_TIMEOUT ? t->timeout_level : 0;
+    if (__atomic_load_n(&state->interrupts_disabled, __ATOMIC_RELAXED) > tolerated ||
         __atomic_load_n(&state->foreign_depth, __ATOMIC_RELAXED))
         return false;
     set_interrupted(&t->thread, INTERRUPTED_BY_RUNTIME);
@@ -122,7 +128,7 @@ static bool prod(task *t)
 void tnr_post(task *t, uint32_t bits)
 {
     /* If the bit is set already, the thread has been told, and will be again. */
-    if ((pending_interrupts(&t->thread) & bits) == bits && t->timer_position)
+    if (bits == PENDING_FUNCTIONS && pending_interrupts(&t->thread) & bits)
         return;
     set_pending(t, bits);
     tnr_thread_wake(&t->thread);
@@ -169,6 +175,7 @@ static void *run_timers(void *unused)
         uint32_t summons = atomic_load(&timers.summons);
         if (atomic_load(&timers.dismissed) || retire_if_deserted())
             return unused;
+        tnr_prepare_stepping();
         lock_control(NULL);
         timers.asleep_until = 0;
         tnr_hand_out_signals();

@@ -16,7 +16,9 @@
 #define NULL_ZONE (64 * KB)
 
 enum {
-    MAX_STEPS = 200000 /* about a second's worth */
+    MAX_STEPS = 200000, /* about a second's worth */
+    STEPS_FOR_INTERRUPT = 20000,
+    FIRST_PATIENCE = 16
 };
 
 static const struct {
@@ -31,6 +33,7 @@ static const struct {
 };
 
 static _Atomic unsigned enabled;
+static atomic_bool stepping_is_wanted;
 
 static tnr_condition describe_arithmetic(int code)
 {
@@ -108,6 +111,10 @@ static void raise_diverted(int signal, siginfo_t *info, void *context)
         *(word *)tnr_register(context, TNR_REGISTER_PC) = (uintptr_t)instruction;
         self->declined_trap = instruction + 1; /* the instruction may be at null */
     }
+    /* The rest of this function may count as interruptible, and what it resumes does not. Resuming
+     * restores the mask. */
+    if (t.condition.in_foreign_code)
+        tnr_signals_block(NULL);
     step_out_of_runtime(&self->thread);
 }
 
@@ -132,19 +139,37 @@ static void overflow_diverted(int signal, siginfo_t *info, void *context)
 }
 
 /* An overflow is raised at once in interruptible code. The runtime and sections raise it as they
- * end. Foreign code, such as malloc with its lock held, is stepped through until it returns. */
-static void pursue_overflow(task *self, const siginfo_t *info, ucontext_t *context)
+ * end. Foreign code, such as malloc with its lock held, is stepped through until it returns.
+ * Interrupts that keep missing are pursued in the same way. */
+static void pursue(task *self, siginfo_t *info, ucontext_t *context)
 {
-    bool wanted =
+    bool overflow =
         pending_interrupts(&self->thread) & PENDING_OVERFLOW && may_unwind_from(self, context);
+    bool wanted = overflow || tnr_could_be_interrupted(self, context);
     bool arrived = wanted && tnr_is_interruptible(tnr_context_instruction(context));
-    if (self->steps_left &&
-        !tnr_context_single_step(context, wanted && !arrived && --self->steps_left))
+    if (!tnr_context_single_step(context, wanted && !arrived && --self->steps_left))
         self->steps_left = 0;
-    if (arrived)
+    if (arrived && overflow)
         tnr_divert(self, info, context, overflow_diverted);
+    else if (arrived)
+        tnr_interrupt_context(&self->thread, info, context);
     else
         set_interrupted(&self->thread, INTERRUPTED_BY_RUNTIME);
+}
+
+void tnr_note_miss(task *self, ucontext_t *context)
+{
+    if (++self->misses < FIRST_PATIENCE + self->patience || self->steps_left ||
+        !tnr_any_code_is_interruptible())
+        return;
+    if (!tnr_handler_of(SIGTRAP)) {
+        stepping_is_wanted = true;
+    } else if (tnr_context_single_step(context, true)) {
+        self->steps_left = STEPS_FOR_INTERRUPT;
+        /* If this is not enough, it must not spend all its time being stepped. */
+        self->misses = 0;
+        self->patience = 2 * self->patience + FIRST_PATIENCE;
+    }
 }
 
 static bool is_enabled(const siginfo_t *info)
@@ -159,13 +184,13 @@ static bool is_enabled(const siginfo_t *info)
 static bool take_fault(task *self, siginfo_t *info, ucontext_t *context)
 {
     if (info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE && self->steps_left) {
-        pursue_overflow(self, info, context);
+        pursue(self, info, context);
         return true;
     }
     if (info->si_signo == SIGSEGV && tnr_open_reserve_at(self, info->si_addr)) {
         set_pending(self, PENDING_OVERFLOW);
         self->steps_left = MAX_STEPS;
-        pursue_overflow(self, info, context);
+        pursue(self, info, context);
         return true;
     }
     if (info->si_signo == SIGSEGV && tnr_stack_is_exhausted(self, info->si_addr, context)) {
@@ -187,6 +212,16 @@ static void on_fault(int signal, siginfo_t *info, void *context)
     task *self = task_of(tnr_current_thread);
     if (!self || !tnr_signal_is_fault(info) || !take_fault(self, info, context))
         tnr_handler_forward(info, context, false);
+}
+
+void tnr_prepare_stepping(void)
+{
+    if (!stepping_is_wanted || !atomic_exchange(&stepping_is_wanted, false))
+        return;
+    tnr_world_lock(NULL);
+    if (!tnr_handler_of(SIGTRAP))
+        tnr_handler_install(SIGTRAP, on_fault);
+    tnr_world_unlock();
 }
 
 tnr_status tnr_enable_traps(tnr_thread *self, unsigned traps)
@@ -216,5 +251,6 @@ void tnr_traps_close(void)
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         tnr_handler_remove(signals[i].signal);
     enabled = 0;
+    stepping_is_wanted = false;
     tnr_overflow_is_trapped = false;
 }

@@ -3,6 +3,7 @@
  */
 #include "control/wait.h"
 
+#include <poll.h>
 #include <string.h>
 
 #include "control/delivery.h"
@@ -141,4 +142,23 @@ tnr_status tnr_sleep_until(tnr_thread *self, uint64_t deadline)
          tnr_deliver_in_wait(task_of(self)))
         tnr_thread_sleep(thread_of(self), deadline);
     return TNR_OK;
+}
+
+tnr_status tnr_wait_for_descriptor(tnr_thread *self, int descriptor, short events,
+                                   uint64_t deadline)
+{
+    IN_RUNTIME;
+    tnr_status status = check_may_wait(self, "wait for a descriptor");
+    if (status != TNR_OK)
+        return status;
+    short found;
+    do {
+        tnr_deliver_in_wait(task_of(self));
+        found = descriptor < 0 ? (short)POLLNVAL
+                               : tnr_thread_poll(thread_of(self), descriptor, events, deadline);
+    } while (!found && tnr_now() < deadline);
+    if (found & POLLNVAL)
+        return tnr_fail(TNR_INVALID, "cannot wait for descriptor %d, which is not open",
+                        descriptor);
+    return found ? TNR_OK : tnr_report_deadline("a descriptor");
 }

@@ -7,7 +7,7 @@
 
 enum {
     HINTED_ROWS = 16,
-    RESERVE_SHARE = 64, /* of the limit */
+    RESERVE_SHARE = 32, /* of the limit */
     RELEASE_STEP = 32   /* blocks; the kernel holds up page faults meanwhile */
 };
 
@@ -127,10 +127,15 @@ bool tnr_pool_release_some(futex_lock *lock)
     return true;
 }
 
-size_t tnr_pool_take(size_t count, pool_access access, bool *zeroed)
+size_t tnr_pool_available(pool_access access)
 {
     size_t kept_back = divide_up(pool.limit, 2 * (size_t)RESERVE_SHARE) * (WITH_RESERVE - access);
-    if (pool.taken + count + kept_back > pool.limit)
+    return excess(pool.limit, pool.taken + kept_back);
+}
+
+size_t tnr_pool_take(size_t count, pool_access access, bool *zeroed)
+{
+    if (count > tnr_pool_available(access))
         return NO_BLOCK;
     size_t first = find_row(&pool.resident, count);
     if (first + count > pool.used)

@@ -10,7 +10,8 @@
 tnr_status tnr_pool_open(size_t limit, const char *name);
 void tnr_pool_close(void);
 
-/* The last of the limit is kept back, or a full heap could be neither handled nor compacted. */
+/* The last of the limit is kept back, or a full heap could be neither compacted, which may take
+ * half of that, nor handled. */
 typedef enum {
     WITHOUT_RESERVE,
     WITH_HALF_RESERVE,
@@ -20,6 +21,8 @@ typedef enum {
 /* The first of `count` blocks in a row, or NO_BLOCK. `zeroed` says whether all hold zeros. */
 size_t tnr_pool_take(size_t count, pool_access access, bool *zeroed);
 void tnr_pool_give(size_t first, size_t count);
+
+size_t tnr_pool_available(pool_access access);
 
 /* The blocks that have been taken, and the most that may be. */
 size_t tnr_pool_taken(void);

@@ -86,9 +86,9 @@ static size_t take_blocks(size_t count, span_request request, bool *zeroed)
     if (request == WITHIN_BUDGET && tnr_pool_taken() + count > heap.budget.blocks)
         return NO_BLOCK;
     return tnr_pool_take(count,
-                         request == FOR_COPIES    ? WITH_RESERVE
-                         : request == FOR_HANDLER ? WITH_HALF_RESERVE
-                                                  : WITHOUT_RESERVE,
+                         request == FOR_HANDLER  ? WITH_RESERVE
+                         : request == FOR_COPIES ? WITH_HALF_RESERVE
+                                                 : WITHOUT_RESERVE,
                          zeroed);
 }
 

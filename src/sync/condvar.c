@@ -1,5 +1,6 @@
 /* A condition variable counts its notifications, and a waiter waits for the count to change. So one
  * that is off the queue to run an interrupt misses none. */
+#include "control/delivery.h"
 #include "control/wait.h"
 #include "platform/error.h"
 #include "sync/locks.h"
@@ -36,11 +37,23 @@ tnr_status tnr_condvar_wait(tnr_thread *self, tnr_condvar *condvar, tnr_mutex *m
     tnr_atomic_end(self);
 
     bool notified = await_notification(t, condvar, seen, deadline);
+    /* If it unwinds before it has the mutex, the notification must go to another waiter. */
+    bool owes = notified && tnr_prepare_to_lock(self, condvar, "wait") == TNR_OK;
+    if (owes)
+        tnr_add_held(t, condvar, TO_PASS_ON);
     tnr_mutex_take_back(t, mutex);
     tnr_atomic_begin(self);
+    if (owes)
+        tnr_remove_held(t, tnr_find_held(t, condvar, 1U << TO_PASS_ON));
     tnr_remove_held(t, tnr_find_held(t, mutex, 1U << TO_TAKE_BACK));
     tnr_atomic_end(self);
     return notified ? TNR_OK : tnr_report_deadline("a notification");
+}
+
+void tnr_condvar_release(tnr_condvar *condvar, size_t waiters)
+{
+    __atomic_fetch_add(&condvar->notifications, 1, __ATOMIC_SEQ_CST);
+    tnr_wake(&condvar->notifications, waiters);
 }
 
 static tnr_status notify(tnr_thread *self, tnr_condvar *condvar, size_t count)
@@ -49,8 +62,7 @@ static tnr_status notify(tnr_thread *self, tnr_condvar *condvar, size_t count)
     if (status != TNR_OK)
         return status;
     tnr_atomic_begin(self);
-    __atomic_fetch_add(&condvar->notifications, 1, __ATOMIC_SEQ_CST);
-    tnr_wake(&condvar->notifications, count);
+    tnr_condvar_release(condvar, count);
     tnr_atomic_end(self);
     return TNR_OK;
 }
@@ -81,7 +93,8 @@ tnr_status tnr_wait_until(tnr_thread *self, tnr_condvar *changed, tnr_predicate 
             return TNR_OK;
         if (late)
             return tnr_report_deadline("a predicate");
-        /* Broadcasts may come so fast that no wait gets as far as its deadline. */
+        /* Broadcasts may come so fast that no wait gets as far as interrupts or its deadline. */
+        tnr_deliver_in_wait(task_of(self));
         late = !await_notification(task_of(self), changed, seen, deadline) || tnr_now() >= deadline;
     }
 }

@@ -26,6 +26,13 @@ tnr_status tnr_library_leave(tnr_thread *self)
     if (!tnr_mutex_is_held(self, &library_mutex))
         return tnr_fail(TNR_WRONG_STATE,
                         "cannot leave the library section, which this thread is not in");
+    /* Unwinding to a frame that was made since would put the foreign depth back. */
+    const frame *innermost = task_of(self)->frames;
+    if (innermost &&
+        tnr_find_held(task_of(self), &library_mutex, 1U << HELD_MUTEX | 1U << HELD_AGAIN)->stamp <
+            innermost->stamp)
+        return tnr_fail(TNR_WRONG_STATE,
+                        "cannot leave the library section in a body that began inside it");
     tnr_mutex_unlock(self, &library_mutex);
     tnr_foreign_end(self);
     return TNR_OK;

@@ -50,6 +50,8 @@ static void release(void *lock, hold how)
         __atomic_store_n(&((tnr_spinlock *)lock)->owner, 0, __ATOMIC_RELEASE);
     else if (how == HELD_FOR_READING || how == HELD_FOR_WRITING)
         tnr_rwlock_release(lock, how);
+    else if (how == TO_PASS_ON)
+        tnr_condvar_release(lock, 1);
 }
 
 tnr_status tnr_unlock(tnr_thread *self, void *lock, unsigned holds, const char *action)

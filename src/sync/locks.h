@@ -12,11 +12,12 @@ typedef enum {
     HELD_SPINLOCK,
     HELD_FOR_READING,
     HELD_FOR_WRITING,
-    SET_ASIDE,   /* a mutex that has been released for a wait */
-    TO_TAKE_BACK /* that wait */
+    SET_ASIDE,    /* a mutex that has been released for a wait */
+    TO_TAKE_BACK, /* that wait */
+    TO_PASS_ON    /* a condition variable whose notification it has had */
 } hold;
 
-_Static_assert((int)TO_TAKE_BACK < (int)TNR_STAMP_UNIT, "a hold must fit below the stamp");
+_Static_assert((int)TO_PASS_ON < (int)TNR_STAMP_UNIT, "a hold must fit below the stamp");
 
 static inline hold hold_of(const tnr_held_lock *held)
 {
@@ -46,7 +47,8 @@ void tnr_remove_held(task *self, tnr_held_lock *held);
 /* Releases the topmost hold in the set, or fails. */
 tnr_status tnr_unlock(tnr_thread *self, void *lock, unsigned holds, const char *action);
 
-/* Each type of lock's own part. These two are called in a section. */
+/* Each type of lock's own part. These three are called in a section. */
+void tnr_condvar_release(tnr_condvar *condvar, size_t waiters);
 void tnr_mutex_release(tnr_mutex *mutex);
 void tnr_rwlock_release(tnr_rwlock *lock, hold how);
 

@@ -49,19 +49,22 @@ static bool spin_until_free(const tnr_mutex *mutex, unsigned *backoff)
     return false;
 }
 
-/* Takes the word. The caller is in the runtime, so nothing unwinds between this and its entry. */
-static bool acquire(task *self, tnr_mutex *mutex, uint64_t deadline)
+/* Takes the word. The caller is in the runtime, so nothing unwinds between this and its entry.
+ * Gives TNR_DEADLOCK if the thread has it already, or an interrupt takes and keeps it. */
+static tnr_status acquire(task *self, tnr_mutex *mutex, uint64_t deadline)
 {
     uintptr_t mine = (uintptr_t)self;
     for (unsigned backoff = deadline ? FIRST_BACKOFF : LAST_BACKOFF + 1;;) {
         uintptr_t owner = load_owner(mutex);
         if (!owner) {
             if (swap_owner(mutex, 0, mine))
-                return true;
+                return TNR_OK;
+        } else if ((owner & ~(uintptr_t)CONTENDED) == (uintptr_t)self) {
+            return TNR_DEADLOCK;
         } else if (!spin_until_free(mutex, &backoff) &&
                    swap_owner(mutex, owner, owner | CONTENDED)) {
             if (!tnr_wait_and_deliver(self, &mutex->owner, owner | CONTENDED, deadline))
-                return false;
+                return TNR_TIMED_OUT;
             mine |= CONTENDED;
             backoff = FIRST_BACKOFF;
         }
@@ -73,10 +76,11 @@ tnr_status tnr_lock_mutex(tnr_thread *self, tnr_mutex *mutex, uint64_t deadline,
     tnr_status status = tnr_prepare_to_lock(self, mutex, "lock a mutex");
     if (status != TNR_OK)
         return status;
-    bool again = tnr_mutex_is_held(self, mutex);
+    status = acquire(task_of(self), mutex, deadline);
+    bool again = status == TNR_DEADLOCK;
     if (again && !recursive)
         return tnr_fail(TNR_DEADLOCK, "cannot lock a mutex that this thread holds already");
-    if (!again && !acquire(task_of(self), mutex, deadline))
+    if (status == TNR_TIMED_OUT)
         return tnr_report_deadline("a mutex");
     /* An interrupt may have kept locks, and so used up the room. */
     status = tnr_prepare_to_lock(self, mutex, "lock a mutex");
@@ -115,11 +119,7 @@ tnr_status tnr_mutex_unlock_slowly(tnr_thread *self, tnr_mutex *mutex)
 
 void tnr_mutex_take_back(task *self, tnr_mutex *mutex)
 {
-    /* An interrupt may have taken it during the wait, and kept it. */
-    tnr_held_lock *kept = tnr_find_held(self, mutex, 1U << HELD_MUTEX);
-    if (kept)
-        change_hold(kept, HELD_AGAIN);
-    else
-        acquire(self, mutex, TNR_FOREVER);
+    if (acquire(self, mutex, TNR_FOREVER) == TNR_DEADLOCK)
+        change_hold(tnr_find_held(self, mutex, 1U << HELD_MUTEX), HELD_AGAIN);
     change_hold(tnr_find_held(self, mutex, 1U << SET_ASIDE), HELD_MUTEX);
 }

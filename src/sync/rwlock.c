@@ -13,6 +13,7 @@ enum {
     READER = 8
 };
 
+#define WRITERS_GRACE (20 * TNR_MILLISECOND)
 #define ANY_HOLD (1U << HELD_FOR_READING | 1U << HELD_FOR_WRITING)
 
 static uintptr_t load_state(const tnr_rwlock *lock)
@@ -52,6 +53,32 @@ static bool keeps_out(uintptr_t state, hold how)
                                    : state & (WRITER | WRITER_WAITING);
 }
 
+/* False if the deadline has passed. */
+static bool wait_for_turn(task *self, tnr_rwlock *lock, uintptr_t state, hold how,
+                          uint64_t deadline)
+{
+    /* A free lock is being kept for a writer that has been woken. If that was lost in a fork, it
+     * never comes. */
+    bool kept_for_writer = state < READER && !(state & WRITER);
+    uint64_t until = kept_for_writer && tnr_after(WRITERS_GRACE) < deadline
+                         ? tnr_after(WRITERS_GRACE)
+                         : deadline;
+    uintptr_t waiting = state | SLEEPERS | (how == HELD_FOR_WRITING ? WRITER_WAITING : 0);
+    wait_result result = swap_state(lock, state, waiting)
+                             ? tnr_wait_on(self, &lock->state, waiting, until)
+                             : WAIT_WOKEN;
+    if (result == WAIT_WOKEN)
+        return true;
+    if (how == HELD_FOR_WRITING ||
+        (kept_for_writer && result == WAIT_TIMED_OUT && until != deadline)) {
+        tnr_atomic_begin(public_of(self));
+        clear_and_wake(lock, WRITER_WAITING);
+        tnr_atomic_end(public_of(self));
+    }
+    tnr_deliver_in_wait(self);
+    return result != WAIT_TIMED_OUT || until != deadline;
+}
+
 static tnr_status lock_for(tnr_thread *self, tnr_rwlock *lock, hold how, uint64_t deadline)
 {
     for (;;) {
@@ -72,19 +99,7 @@ static tnr_status lock_for(tnr_thread *self, tnr_rwlock *lock, hold how, uint64_
             tnr_add_held(task_of(self), lock, how);
             return TNR_OK;
         }
-        uintptr_t waiting = state | SLEEPERS | (how == HELD_FOR_WRITING ? WRITER_WAITING : 0);
-        wait_result result = swap_state(lock, state, waiting)
-                                 ? tnr_wait_on(task_of(self), &lock->state, waiting, deadline)
-                                 : WAIT_WOKEN;
-        if (result == WAIT_WOKEN)
-            continue;
-        if (how == HELD_FOR_WRITING) {
-            tnr_atomic_begin(self);
-            clear_and_wake(lock, WRITER_WAITING);
-            tnr_atomic_end(self);
-        }
-        tnr_deliver_in_wait(task_of(self));
-        if (result == WAIT_TIMED_OUT)
+        if (!wait_for_turn(task_of(self), lock, state, how, deadline))
             return tnr_report_deadline("a read-write lock");
     }
 }

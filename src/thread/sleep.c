@@ -1,5 +1,8 @@
 #include "thread/sleep.h"
 
+#include <errno.h>
+#include <poll.h>
+
 #include "platform/futex.h"
 #include "thread/world.h"
 
@@ -7,7 +10,8 @@
 enum {
     AWAKE,
     WOKEN,
-    ASLEEP
+    ASLEEP,
+    POLLING /* the stop signal wakes it */
 };
 
 static void *sleep_parked(void *deadline)
@@ -24,8 +28,49 @@ void tnr_thread_sleep(thread *self, uint64_t deadline)
     atomic_store(&self->wakeup, AWAKE);
 }
 
+typedef struct {
+    struct pollfd wanted;
+    uint64_t deadline;
+} poll_call;
+
+/* Signals are let in only during the poll itself, so a wake-up cannot come just before it. */
+static void *poll_parked(void *argument)
+{
+    poll_call *call = argument;
+    int saved_errno = errno;
+    sigset_t mask;
+    tnr_signals_block(&mask);
+    uint64_t now = tnr_now(), left = call->deadline > now ? call->deadline - now : 0;
+    if (atomic_exchange(&tnr_current_thread->wakeup, POLLING) == WOKEN)
+        left = 0;
+    ppoll(&call->wanted, 1,
+          &(struct timespec){(time_t)min_size(left / TNR_SECOND, INT32_MAX),
+                             (long)(left % TNR_SECOND)},
+          &mask);
+    atomic_store(&tnr_current_thread->wakeup, AWAKE);
+    tnr_signals_restore(&mask);
+    errno = saved_errno;
+    return NULL;
+}
+
+short tnr_thread_poll(thread *self, int descriptor, short events, uint64_t deadline)
+{
+    poll_call call = {{descriptor, events, 0}, deadline};
+    tnr_call_parked(self, poll_parked, &call);
+    return call.wanted.revents;
+}
+
 void tnr_thread_wake(thread *t)
 {
-    if (atomic_exchange(&t->wakeup, WOKEN) == ASLEEP)
+    uint32_t state = atomic_load(&t->wakeup);
+    for (;;) {
+        if (state == POLLING && tnr_nudge_if_exchanged(t, &t->wakeup, POLLING, WOKEN))
+            return;
+        if (state == POLLING)
+            state = atomic_load(&t->wakeup);
+        else if (atomic_compare_exchange_strong(&t->wakeup, &state, WOKEN))
+            break;
+    }
+    if (state == ASLEEP)
         tnr_futex_wake(&t->wakeup, 1);
 }

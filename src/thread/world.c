@@ -379,11 +379,18 @@ static void *lock_in_frame(thread *self, char *stack_pointer, void *argument)
     return NULL;
 }
 
+NEVER_INLINE UNSANITIZED void tnr_wipe_stack(void)
+{
+    char below[4 * KB] = {0};
+    __asm__ volatile("" : : "r"(below) : "memory");
+}
+
 UNSANITIZED tnr_status tnr_with_world_lock(thread *self, tnr_status (*function)(thread *, void *),
                                            void *argument)
 {
     locked_call call = {function, argument, TNR_OK};
     with_registers_pushed(lock_in_frame, self, &call);
+    tnr_wipe_stack();
     return call.status;
 }
 
@@ -439,14 +446,26 @@ void tnr_world_forget_waiters(void)
 
 /* The sender counts itself and then reads the state; the target parks and then reads the count. So
  * either the sender sees it parked, or the target waits for the signal. */
-void tnr_nudge(thread *t)
+static bool finish_nudge(thread *t, bool send)
 {
-    atomic_fetch_add(&t->nudging, 1);
-    if (!is_parked(t)) {
+    if (send) {
         atomic_store(&t->nudged, true);
         tnr_signal_send(t->id, world.settings.stop_signal);
     }
     atomic_fetch_sub(&t->nudging, 1);
+    return send;
+}
+
+void tnr_nudge(thread *t)
+{
+    atomic_fetch_add(&t->nudging, 1);
+    finish_nudge(t, !is_parked(t));
+}
+
+bool tnr_nudge_if_exchanged(thread *t, _Atomic uint32_t *place, uint32_t from, uint32_t to)
+{
+    atomic_fetch_add(&t->nudging, 1);
+    return finish_nudge(t, atomic_compare_exchange_strong(place, &from, to));
 }
 
 void tnr_absorb_nudges(thread *self)

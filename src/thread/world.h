@@ -18,6 +18,9 @@ void tnr_world_forget_waiters(void);
 /* Sends the stop signal, for an interrupt, unless the thread is parked. */
 void tnr_nudge(thread *t);
 
+/* Sends it if a word can be changed from one value to another, and returns whether it could. */
+bool tnr_nudge_if_exchanged(thread *t, _Atomic uint32_t *place, uint32_t from, uint32_t to);
+
 /* Called by a thread that has just parked: takes any such signal that was already on its way. */
 void tnr_absorb_nudges(thread *self);
 
@@ -37,6 +40,10 @@ void tnr_world_remove(thread *t);
  * stale words in the frames below keep nothing alive. */
 tnr_status tnr_with_world_lock(thread *self, tnr_status (*function)(thread *, void *),
                                void *argument);
+
+/* Clears the dead stack below the caller, where stale addresses would turn up in later frames as
+ * roots. */
+void tnr_wipe_stack(void);
 
 /* From inside that: parks every other thread, calls work(argument), and lets them go.
  * Fails without calling if a thread does not stop in time. */

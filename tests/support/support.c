@@ -102,6 +102,25 @@ void collect(tnr_collection collection)
     assert_ok(tnr_collect(tnr_self(), collection));
 }
 
+void collect_to_the_end(tnr_collection collection)
+{
+    if (collection != TNR_COLLECT_CONCURRENT) {
+        collect(collection);
+        return;
+    }
+    /* One may be under way already. */
+    for (uint64_t begun =
+             tnr_get_statistics().concurrent_collections + tnr_get_statistics().is_collecting;
+         ;) {
+        tnr_statistics now = tnr_get_statistics();
+        if (now.concurrent_collections > begun)
+            return;
+        if (!now.is_collecting && tnr_get_statistics().concurrent_collections <= begun)
+            collect(collection);
+        assert_ok(tnr_sleep_until(tnr_self(), tnr_after(TNR_MILLISECOND)));
+    }
+}
+
 uint64_t collection_count(void)
 {
     tnr_statistics statistics = tnr_get_statistics();

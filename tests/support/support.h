@@ -79,6 +79,9 @@ static inline uintptr_t disguise(const void *address)
 }
 
 void collect(tnr_collection collection);
+
+/* The same, but it waits for a concurrent collection that begins now to end. */
+void collect_to_the_end(tnr_collection collection);
 uint64_t collection_count(void);
 
 /* Waits in a declared blocking call. */

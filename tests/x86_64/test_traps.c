@@ -1,6 +1,7 @@
 /* Faults of the hardware as conditions. */
 #include <math.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -282,6 +283,46 @@ TEST(any_thread_survives_overflow_again_and_again_while_others_collect)
     at_each_level = NULL;
 }
 
+static void *recurse_in_catches(tnr_thread *self, void *unused)
+{
+    tnr_catch(self, TAG + 1, recurse_in_catches, NULL, NULL);
+    return unused;
+}
+
+static void print_and_allocate(tnr_thread *self, void *unused)
+{
+    (void)unused;
+    char text[2000];
+    require(snprintf(text, sizeof text, "%.100f", zero) > 0 && new_node(self, NULL, 0));
+}
+
+static void *recurse_in_cleanups(tnr_thread *self, void *unused)
+{
+    tnr_protect(self, recurse_in_cleanups, print_and_allocate, NULL, NULL);
+    return unused;
+}
+
+static int retries;
+
+static void *recurse_again_after_catching(tnr_thread *self, void *unused)
+{
+    while (tnr_try(self, recurse_again_after_catching, NULL, NULL, NULL) == TNR_THROWN &&
+           ++retries < 1000)
+        continue;
+    return unused;
+}
+
+TEST(recursion_through_the_runtimes_frames_is_survived)
+{
+    start_trapping();
+    for (int round = 0; round < 3; round++) {
+        expect(recurse_in_catches, NULL, TNR_STACK_OVERFLOW);
+        expect(recurse_in_cleanups, NULL, TNR_STACK_OVERFLOW);
+    }
+    recurse_again_after_catching(main_thread, NULL);
+    assert_int_equal(retries, 1000);
+}
+
 static atomic_int nested_signals;
 
 static void nest_signal(int signal)
@@ -383,7 +424,8 @@ TEST(a_trap_that_no_handler_takes_goes_where_it_would_have_gone)
     assert_non_null(strstr(output, "has run out of stack"));
 }
 
-RUN_TESTS(WITH_OPTIONS(each_fault_is_a_condition_again_and_again),
+RUN_TESTS(WITH_OPTIONS(recursion_through_the_runtimes_frames_is_survived),
+          WITH_OPTIONS(each_fault_is_a_condition_again_and_again),
           WITH_OPTIONS(a_handler_can_change_registers_and_resume),
           WITH_OPTIONS(unwinding_clears_the_direction_flag),
           WITH_OPTIONS(any_thread_survives_overflow_again_and_again_while_others_collect),

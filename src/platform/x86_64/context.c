@@ -104,6 +104,7 @@ bool tnr_context_single_step(ucontext_t *context, bool step)
 {
     greg_t *general = context->uc_mcontext.gregs;
     greg_t call = general[REG_RAX];
+    step = step && sigismember(&context->uc_sigmask, SIGTRAP) != 1;
     if (step && (call == SYS_rt_sigprocmask || call == SYS_clone || call == SYS_clone3 ||
                  call == SYS_vfork)) {
         const uint8_t *next = (const uint8_t *)general[REG_RIP];

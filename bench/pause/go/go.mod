@@ -1,0 +1,3 @@
+module tenure/bench/gc
+
+go 1.19
