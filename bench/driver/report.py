@@ -30,9 +30,10 @@ def print_result(result: Result) -> None:
     for system, medians in result.systems.items():
         over = system == OURS and bound is not None and (medians.rss_mb or 0) > bound
         time = cell(medians.time, 3 if medians.time < 10 else 1, f" {figure.unit}")
+        details = "  ".join(f"{key} {cell(value, 2)}" for key, value in medians.details.items())
         print_row(name, system, time, cell(result.ratio(system), 2, "x"), cell(medians.cpu_s, 2),
                   cell(medians.rss_mb, 1), cell(medians.max_pause_ms, 2), cell(bound, 1),
-                  "over the bound" if over else "")
+                  "over the bound" if over else details)
 
 
 def print_means(results: list[Result]) -> None:

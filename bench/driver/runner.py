@@ -49,7 +49,8 @@ def take_medians(workload: Workload, system: str, reports: list[Report]) -> Medi
     # The CPU time of a whole process says nothing about a figure that covers only part of it.
     cpu_s = median(reports, "cpu_s") if workload.figure == WALL_TIME else None
     return Medians(time, cpu_s, median(reports, "rss_mb"), median(reports, "max_pause_ms"),
-                   reports[0].get("version"))
+                   reports[0].get("version"),
+                   {key: median(reports, key) for key in workload.details})
 
 
 def check_answers(workload: Workload, reports: dict[str, list[Report]]) -> None:
@@ -91,7 +92,7 @@ class Runner:
     def measure(self, workload: Workload, runs: int) -> Result:
         """The systems take turns, so that a drift in the machine's speed falls on all alike."""
         reports: dict[str, list[Report]] = {system: [] for system in workload.commands}
-        for _ in range(runs):
+        for _ in range(max(runs, workload.least_runs)):
             for system, command in workload.commands.items():
                 reports[system].append(self.run(command))
             if workload.has_checksum:

@@ -2,9 +2,9 @@
 
 #include "collect/compaction.h"
 #include "collect/ephemerons.h"
+#include "collect/rescan.h"
 #include "collect/sweep.h"
 #include "collect/trace.h"
-#include "heap/bytes.h"
 #include "heap/cards.h"
 #include "platform/error.h"
 #include "platform/machine.h"
@@ -44,6 +44,7 @@ void tnr_cycle_close(void)
     tnr_memory_unmap(cycle.markers, (cycle.marker_count + 1) * sizeof(tracer));
     tnr_pile_clear(&cycle.pile, 0);
     tnr_pile_clear(&cycle.ephemerons, 0);
+    tnr_rescan_clear();
     cycle = (__typeof__(cycle)){0};
 }
 
@@ -115,6 +116,9 @@ static bool take_work(tracer *t)
     size_t taken = min_size(divide_up(cycle.pile.count, 2), MAX_TAKEN);
     tnr_pile_take(&cycle.pile, t->stack, taken);
     t->top = t->stack + taken;
+    if (!taken)
+        tnr_rescan_take(t);
+    taken = depth_of(t);
     bool retry = !taken && t->world_runs && !cycle.retried && cycle.marking == 1;
     cycle.retried |= retry;
     drop_lock(&cycle.pile.lock);
@@ -155,7 +159,7 @@ bool tnr_cycle_mark(uint64_t deadline)
 bool tnr_cycle_is_out_of_work(void)
 {
     take_lock(&cycle.pile.lock);
-    bool none = !cycle.pile.count && !cycle.marking;
+    bool none = !cycle.pile.count && !tnr_rescan_is_pending() && !cycle.marking;
     drop_lock(&cycle.pile.lock);
     return none;
 }
@@ -176,16 +180,10 @@ void tnr_cycle_note_stores(void)
         const span *s = &tnr_space.blocks[block];
         if (!tnr_space.old_blocks[block] || !s->plan)
             continue;
-        if (s->kind->trace) { /* once, however many of its cards are dirty */
+        if (s->kind->trace) /* once, however many of its cards are dirty */
             tnr_each_dirty_part(block, push_if_marked, t);
-            continue;
-        }
-        const uint8_t *cards = card_at(block_start(block));
-        for (size_t from, to = 0;
-             (from = find_nonzero(cards, to, CARDS_PER_BLOCK)) < CARDS_PER_BLOCK;) {
-            to = find_zero(cards, from, CARDS_PER_BLOCK);
-            push_work(t, block_start(block) + from * CARD_SIZE, make_plan(PLAN_CARDS, to - from));
-        }
+        else if (!tnr_rescan_note(block))
+            cycle.pile.dropped = true;
     }
     unload(t, depth_of(t));
 }
@@ -228,7 +226,7 @@ bool tnr_cycle_try_to_complete(uint64_t deadline)
     tracer *t = collectors_marker(deadline);
     tnr_trace_roots(t, true);
     mark(t);
-    return !cycle.pile.count;
+    return !cycle.pile.count && !tnr_rescan_is_pending();
 }
 
 const trace_view *tnr_cycle_view(void)
@@ -245,6 +243,7 @@ static void clear_piles(void)
 {
     tnr_pile_clear(&cycle.pile, KEPT_PILE);
     tnr_pile_clear(&cycle.ephemerons, KEPT_PILE);
+    tnr_rescan_clear();
 }
 
 void tnr_cycle_begin_sweep(void)

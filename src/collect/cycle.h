@@ -1,7 +1,8 @@
 /* Collecting the old generation while the program runs.
  *
- *     RESTING --a stop reads the roots--> MARKING --a stop finds no work left--> SWEEPING --all
- * swept--> RESTING
+ *     RESTING   until a stop reads the roots
+ *     MARKING   until a stop finds no work left
+ *     SWEEPING  until all is swept
  *
  * The mark sees old objects only. Minor collections go on meanwhile, and promote their survivors
  * unmarked. Each first hands its dirty cards to the mark, to be scanned again. So when one has just

@@ -21,6 +21,7 @@
 #include "heap/pool.h"
 #include "heap/spans.h"
 #include "platform/machine.h"
+#include "thread/world.h"
 
 #define LEAST_BOUNDED_NURSERY (256 * KB)
 #define LARGEST_BOUNDED_NURSERY (8 * MB) /* in case all of it suddenly survives */
@@ -131,6 +132,8 @@ static bool should_be_concurrent(void)
 {
     if (tnr_cycle_phase() != RESTING)
         return true;
+    if (tnr_least_nursery() > tnr_size.live) /* every pause reads the roots */
+        return false;
     double pause = policy.live_cost * (double)(policy.growing ? tnr_size.limit : tnr_size.live);
     bool small = max_size(tnr_size.limit, tnr_pool_taken() * BLOCK_SIZE) <= SMALL_HEAP;
     return tnr_stores_are_known() && pause > (double)policy.goal * (small ? STOPPED_GOALS : 0.5);
@@ -216,7 +219,7 @@ bool tnr_policy_cycle_is_overdue(void)
 static size_t headroom(void)
 {
     double expected = 1.5 * policy.promotion_rate * (double)policy.mark_time;
-    size_t most = tnr_size.first_room / 3;
+    size_t most = tnr_size.first_room / 3 * (tnr_world_has_spare_processor() ? 2 : 1);
     return !policy.mark_time || expected > (double)most
                ? most
                : max_size((size_t)expected, tnr_size.first_room / 8);
