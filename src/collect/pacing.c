@@ -1,19 +1,15 @@
 #include "collect/pacing.h"
 
 #include "collect/cycle.h"
-#include "collect/sizing.h"
 #include "collect/statistics.h"
 #include "collect/sweep.h"
 #include "platform/machine.h"
-#include "thread/world.h"
 
 #define SLICE (100 * TNR_MICROSECOND)
 
 /* Integers, since a client's floating-point modes are in force here. */
 enum {
     WHOLE = 1024,
-    REST_PER_ASSIST = 2,
-    OVERSHOOT_SHARE = 8,
     OVERDUE_HASTE = 3 /* there was more to mark than expected, and the heap is past its limit */
 };
 
@@ -49,26 +45,16 @@ static bool mark_is_behind(size_t bytes)
     return tnr_cycle_work() < pace.work * progress / WHOLE;
 }
 
-/* While the background thread has a processor, the heap may pass its limit by a little so that the
- * program keeps most of its time. */
-static bool may_rest(const thread *self, size_t bytes)
-{
-    return tnr_world_has_spare_processor() && tnr_now() < self->rests_until &&
-           tnr_old_bytes() + bytes < tnr_size.limit + tnr_size.limit / OVERSHOOT_SHARE;
-}
-
-static bool work_for_a_slice(thread *self, size_t bytes)
+static bool work_for_a_slice(size_t bytes)
 {
     if (tnr_cycle_phase() == SWEEPING)
         return tnr_sweep_some();
-    if (tnr_cycle_phase() != MARKING || !mark_is_behind(bytes) || may_rest(self, bytes))
+    if (tnr_cycle_phase() != MARKING || !mark_is_behind(bytes))
         return false;
     uint64_t start = tnr_now();
     bool worked = tnr_cycle_mark(start + SLICE);
-    uint64_t spent = tnr_now() - start;
-    self->rests_until = start + spent + REST_PER_ASSIST * min_size(spent, 2 * SLICE);
     if (worked)
-        tnr_count_assist(spent);
+        tnr_count_assist(tnr_now() - start);
     else if (tnr_cycle_is_out_of_work())
         tnr_spans_expire_budget();
     return worked;
@@ -79,7 +65,7 @@ void tnr_pay_for(thread *self, size_t bytes)
     bool more = tnr_cycle_phase() != RESTING;
     for (size_t paid = 0; more && paid < bytes; paid += BLOCK_SIZE) {
         tnr_atomic_begin(&self->public);
-        more = !pace.held && work_for_a_slice(self, bytes);
+        more = !pace.held && work_for_a_slice(bytes);
         tnr_atomic_end(&self->public);
     }
 }

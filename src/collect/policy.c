@@ -21,7 +21,6 @@
 #include "heap/pool.h"
 #include "heap/spans.h"
 #include "platform/machine.h"
-#include "thread/world.h"
 
 #define LEAST_BOUNDED_NURSERY (256 * KB)
 #define LARGEST_BOUNDED_NURSERY (8 * MB) /* in case all of it suddenly survives */
@@ -219,7 +218,7 @@ bool tnr_policy_cycle_is_overdue(void)
 static size_t headroom(void)
 {
     double expected = 1.5 * policy.promotion_rate * (double)policy.mark_time;
-    size_t most = tnr_size.first_room / 3 * (tnr_world_has_spare_processor() ? 2 : 1);
+    size_t most = tnr_size.first_room / 3;
     return !policy.mark_time || expected > (double)most
                ? most
                : max_size((size_t)expected, tnr_size.first_room / 8);

@@ -117,8 +117,10 @@ bool tnr_run_refill(allocator *a, kind *k, size_t run_class, fill_mode mode, spa
     if (!s)
         return false;
     /* A run that has used up one span will use up this one. */
-    if (s->untouched && busy)
+    if (s->untouched && busy) {
         tnr_memory_populate(s->start, s->block_count * BLOCK_SIZE);
+        s->marks[0] = 0; /* its page fault would otherwise fall in a pause */
+    }
     s->untouched = false;
     s->owner = a;
     s->run = (size_t)(run - a->runs);
