@@ -61,6 +61,7 @@ TNR_INLINE tnr_binding *tnr_bind(tnr_thread *self, tnr_variable variable, tnr_va
     tnr_value **entry = &self->bound_values[variable.index];
     binding->value = value;
     binding->entry = entry;
+    TNR_SIGNAL_FENCE(); /* merged into one vector store, these would be slow to read back */
     binding->shadowed = *entry;
     *entry = &binding->value;
     self->binding_top = binding + 1;
