@@ -63,10 +63,11 @@ MUTANTS = [
     Mutant("unlocking is not atomic", "interrupt_stepping", "include/tenure/sync.h",
            "tnr_sequence_begin(self);\n        tnr_held_lock *held = self->held_top - 1;",
            "tnr_held_lock *held = self->held_top - 1;"),
-    Mutant("binding is not atomic", "interrupt_stepping", BINDINGS, "tnr_sequence_begin(self);", ""),
+    Mutant("binding is not atomic", "interrupt_stepping", BINDINGS,
+           "tnr_sequence_begin(self);", ""),
     Mutant("unbinding pops first", "interrupt_stepping", BINDINGS,
-           "*binding->entry = binding->shadowed;",
-           "self->binding_top = binding; TNR_SIGNAL_FENCE(); *binding->entry = binding->shadowed;"),
+           "*bound.entry = bound.shadowed;",
+           "self->binding_top = bound.binding; TNR_SIGNAL_FENCE(); *bound.entry = bound.shadowed;"),
     Mutant("a cleanup can be interrupted", "interrupt_stepping", "src/control/frames.c",
            "    cleanup(self, argument);",
            "self->interrupts_disabled--; cleanup(self, argument); self->interrupts_disabled++;"),
@@ -88,6 +89,10 @@ MUTANTS = [
            "tnr_allocators_settle(true);\n    frozen", "frozen"),
     Mutant("overflow is thrown out of malloc", "traps", "src/control/traps.c",
            "wanted && tnr_is_interruptible(tnr_context_instruction(context))", "wanted"),
+    Mutant("a concurrent mark ignores stores", "shadow", "src/collect/stopped.c",
+           "tnr_cycle_note_stores();", ""),
+    Mutant("a concurrent mark reads the roots once", "shadow", "src/collect/cycle.c",
+           "tnr_trace_roots(t, true);", ""),
 ]
 
 

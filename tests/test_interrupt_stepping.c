@@ -17,7 +17,7 @@ static void bind_lock_and_throw(tnr_thread *self, void *unused)
     static tnr_mutex own;
     tnr_value before = tnr_variable_get(self, variable);
     require(before >= 1 && before <= 3);
-    tnr_binding *binding = tnr_bind(self, variable, 99);
+    tnr_bound binding = tnr_bind(self, variable, 99);
     assert_ok(tnr_mutex_lock(self, &own, 0));
     assert_ok(tnr_mutex_unlock(self, &own));
     tnr_unbind(self, binding);
@@ -58,7 +58,7 @@ static void unwind_at_each_instruction(void (*sequence)(void), long least_steps)
     done = false;
     assert_ok(tnr_variable_new(self, TNR_VALUE, 0, &variable));
     assert_ok(tnr_variable_new(self, TNR_VALUE, 5, &other));
-    tnr_binding *outer = tnr_bind(self, variable, 1);
+    tnr_bound outer = tnr_bind(self, variable, 1);
     assert_ok(tnr_mutex_lock(self, &outer_mutex, 0));
     const tnr_held_lock *held = self->held_top;
     tnr_thread *sender = spawn(send_on_request, NULL);
@@ -68,7 +68,7 @@ static void unwind_at_each_instruction(void (*sequence)(void), long least_steps)
         require(!mutex.owner && !rwlock.state && !spinlock.owner);
         require(tnr_mutex_is_held(self, &outer_mutex) && self->held_top == held);
         require(tnr_variable_get(self, variable) == 1 && !tnr_variable_is_bound(self, other));
-        require(self->binding_top == outer + 1 && cleanups >= bodies && cleanups <= 1);
+        require(self->binding_top == outer.binding + 1 && cleanups >= bodies && cleanups <= 1);
         require(!self->interrupts_disabled && !self->foreign_depth && !tnr_is_atomic(self));
     }
     print_message("%ld instructions\n", steps);
@@ -117,7 +117,7 @@ TEST(a_read_write_lock_and_a_spinlock)
 
 static void bind_and_unbind(void)
 {
-    tnr_binding *first = tnr_bind(main_thread, variable, 2);
+    tnr_bound first = tnr_bind(main_thread, variable, 2);
     tnr_bind(main_thread, other, 6);
     tnr_unbind(main_thread, tnr_bind(main_thread, variable, 3));
     tnr_unbind(main_thread, first);

@@ -211,7 +211,7 @@ static void use_everything(void)
     RETRIED(tnr_handle_new(self, list));
     RETRIED(tnr_pin(self, list) == TNR_OK);
     RETRIED(tnr_variable_new(self, TNR_POINTER, 0, &variable) == TNR_OK);
-    RETRIED(tnr_bind(self, variable, (tnr_value)list));
+    RETRIED(tnr_bind(self, variable, (tnr_value)list).binding);
     RETRIED(weak = tnr_weak_new(self, list->next));
     RETRIED(tnr_weak_new(self, tnr_alloc(self, TNR_BYTES)));
     RETRIED(tnr_finalize(self, list, ignore_object, NULL));

@@ -183,8 +183,8 @@ TEST(a_binding_is_one_threads_own)
 {
     tnr_thread *self = main_thread;
     assert_ok(tnr_variable_new(self, TNR_VALUE, 10, &variable));
-    tnr_binding *outer = tnr_bind(self, variable, 1);
-    tnr_binding *inner = tnr_bind(self, variable, 2);
+    tnr_bound outer = tnr_bind(self, variable, 1);
+    tnr_bound inner = tnr_bind(self, variable, 2);
     tnr_variable_set(self, variable, 3);
     elsewhere(see_global);
     assert_int_equal(tnr_variable_get(self, variable), 3);
@@ -217,7 +217,8 @@ static void *bind_as_they_come(tnr_thread *self, void *unused)
         while (i >= made)
             make_garbage(self, KB);
         require(((node *)(tnr_variable_get(self, variables[i]) - tag_of(i)))->value == i);
-        require(tnr_bind(self, variables[i], (tnr_value)new_node(self, NULL, -i) + tag_of(i)));
+        require(
+            tnr_bind(self, variables[i], (tnr_value)new_node(self, NULL, -i) + tag_of(i)).binding);
     }
     uint64_t moved = tnr_get_statistics().moved_bytes;
     collect(TNR_COLLECT_COMPACT);
@@ -244,7 +245,7 @@ TEST(values_of_100000_variables_made_while_threads_run_are_traced_and_moved)
 static void *bind_until_refused(tnr_thread *self, void *unused)
 {
     size_t count = 0;
-    while (tnr_bind(self, variable, count))
+    while (tnr_bind(self, variable, count).binding)
         count++;
     assert_error(TNR_NO_MEMORY, "no room for another binding");
     require(count >= 170000 && tnr_variable_get(self, variable) == count - 1);

@@ -56,7 +56,7 @@ static void bind(long operations)
     require(tnr_variable_new(self, TNR_VALUE, 0, &variable) == TNR_OK);
     tnr_value sum = 0;
     for (long i = 0; i < operations; i++) {
-        tnr_binding *binding = tnr_bind(self, variable, (tnr_value)i & 1);
+        tnr_bound binding = tnr_bind(self, variable, (tnr_value)i & 1);
         sum += read_variable(self);
         tnr_unbind(self, binding);
     }

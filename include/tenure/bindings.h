@@ -50,40 +50,48 @@ TNR_INLINE void tnr_variable_set(tnr_thread *self, tnr_variable variable, tnr_va
  * null, outside it. */
 TNR_API tnr_binding *tnr_bind_slowly(tnr_thread *self);
 
-/* Returns the binding, for tnr_unbind, or null if there is no room. A thread has room for at least
+/* What tnr_unbind needs. The copies stay in registers, and spare it two dependent loads. */
+typedef struct {
+    tnr_binding *binding; /* null if there was no room */
+    tnr_value **entry, *shadowed;
+} tnr_bound;
+
+/* Fails if there is no room. A thread has room for at least
  * 170,000, and more if its stack is larger than 4 MB. */
-TNR_INLINE tnr_binding *tnr_bind(tnr_thread *self, tnr_variable variable, tnr_value value)
+TNR_INLINE tnr_bound tnr_bind(tnr_thread *self, tnr_variable variable, tnr_value value)
 {
     tnr_sequence_begin(self);
-    tnr_binding *binding = self->binding_top;
-    if (TNR_UNLIKELY(binding == self->binding_limit) && !(binding = tnr_bind_slowly(self)))
-        return NULL;
-    tnr_value **entry = &self->bound_values[variable.index];
-    binding->value = value;
-    binding->entry = entry;
+    tnr_bound bound = {self->binding_top, NULL, NULL};
+    if (TNR_UNLIKELY(bound.binding == self->binding_limit) &&
+        !(bound.binding = tnr_bind_slowly(self)))
+        return bound;
+    bound.entry = &self->bound_values[variable.index];
+    bound.shadowed = *bound.entry;
+    bound.binding->value = value;
+    bound.binding->entry = bound.entry;
     TNR_SIGNAL_FENCE(); /* merged into one vector store, these would be slow to read back */
-    binding->shadowed = *entry;
-    *entry = &binding->value;
-    self->binding_top = binding + 1;
+    bound.binding->shadowed = bound.shadowed;
+    *bound.entry = &bound.binding->value;
+    self->binding_top = bound.binding + 1;
     tnr_sequence_end(self);
-    return binding;
+    return bound;
 }
 
 TNR_API void tnr_unbind_slowly(tnr_thread *self, tnr_binding *binding);
 
 /* Undoes a binding and all made after it. Any exit from a body undoes those made inside it. */
-TNR_INLINE void tnr_unbind(tnr_thread *self, tnr_binding *binding)
+TNR_INLINE void tnr_unbind(tnr_thread *self, tnr_bound bound)
 {
-    if (TNR_UNLIKELY((uintptr_t)self->binding_top - (uintptr_t)binding != sizeof *binding)) {
-        tnr_unbind_slowly(self, binding);
+    if (TNR_UNLIKELY(
+            (uintptr_t)self->binding_top - (uintptr_t)bound.binding != sizeof(tnr_binding) ||
+            bound.binding->entry != bound.entry || bound.binding->shadowed != bound.shadowed)) {
+        tnr_unbind_slowly(self, bound.binding);
         return;
     }
-    /* No section is needed: the first step can be repeated, and the binding is a root until the
-     * last.
-     */
-    *binding->entry = binding->shadowed;
+    /* Needs no section: the first step can be repeated, and the binding is a root till the last. */
+    *bound.entry = bound.shadowed;
     TNR_SIGNAL_FENCE();
-    self->binding_top = binding;
+    self->binding_top = bound.binding;
 }
 
 TNR_END_DECLARATIONS

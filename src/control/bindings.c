@@ -75,8 +75,10 @@ tnr_binding *tnr_bind_slowly(tnr_thread *self)
 
 void tnr_unbind_to(task *self, size_t count)
 {
-    while (binding_count(self) > count)
-        tnr_unbind(public_of(self), public_of(self)->binding_top - 1);
+    while (binding_count(self) > count) {
+        tnr_binding *top = public_of(self)->binding_top - 1;
+        tnr_unbind(public_of(self), (tnr_bound){top, top->entry, top->shadowed});
+    }
 }
 
 void tnr_unbind_slowly(tnr_thread *self, tnr_binding *binding)

@@ -1,4 +1,4 @@
-"""Pauses as the client sees them, and giving memory back. mimalloc shows the machine's own noise."""
+"""Pauses as the client sees them, and giving memory back. mimalloc shows the machine's noise."""
 
 from .. import languages
 from ..model import OURS, Command, Figure, Setup, Workload
