@@ -28,7 +28,7 @@ static void await_runs(long count)
 
 static void *allocate_forever(tnr_thread *self, void *unused)
 {
-    for (started = true; self;)
+    for (started = true;;)
         make_garbage(self, MB);
     return unused;
 }
@@ -37,7 +37,7 @@ static void *wait_forever(tnr_thread *self, void *unused)
 {
     started = true;
     tnr_semaphore_wait(self, &never, TNR_FOREVER);
-    require(!"a wait that does not end");
+    abort_test("a wait that does not end", __FILE__, __LINE__);
     return unused;
 }
 
@@ -45,13 +45,14 @@ static void *sleep_forever(tnr_thread *self, void *unused)
 {
     started = true;
     tnr_sleep_until(self, TNR_FOREVER);
-    require(!"a sleep that does not end");
+    abort_test("a sleep that does not end", __FILE__, __LINE__);
     return unused;
 }
 
 static void *collect_forever(tnr_thread *self, void *unused)
 {
-    for (started = true; self;)
+    (void)self;
+    for (started = true;;)
         collect(TNR_COLLECT_COMPACT);
     return unused;
 }
@@ -291,7 +292,8 @@ static void *end_at_once(tnr_thread *self, void *unused)
 
 TEST(an_interrupt_that_races_with_the_end_of_its_thread_runs_or_is_refused)
 {
-    long accepted = runs = 0;
+    long accepted = 0;
+    runs = 0;
     done = false;
     tnr_thread *collector = spawn(collect_forever, NULL);
     for (int round = 0; round < 300; round++) {
@@ -389,14 +391,14 @@ static void *return_argument(tnr_thread *self, void *argument)
 static void *spin_under_long_timeout(tnr_thread *self, void *unused)
 {
     tnr_with_timeout(self, 1000 * TNR_SECOND, spin_forever, NULL, NULL);
-    require(!"the outer timeout passes by");
+    abort_test("the outer timeout passes by", __FILE__, __LINE__);
     return unused;
 }
 
 static void *try_spinning(tnr_thread *self, void *unused)
 {
     tnr_try(self, spin_under_long_timeout, NULL, NULL, NULL);
-    require(!"tnr_try lets a timeout pass");
+    abort_test("tnr_try lets a timeout pass", __FILE__, __LINE__);
     return unused;
 }
 
@@ -464,7 +466,8 @@ static void *nap_forever(tnr_thread *self, void *unused)
 
 static void *format_forever(tnr_thread *self, void *unused)
 {
-    for (char text[100]; self;)
+    (void)self;
+    for (char text[100];;)
         require(snprintf(text, sizeof text, "%.30f", (double)runs / 7) > 0);
     return unused;
 }

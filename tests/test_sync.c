@@ -254,7 +254,7 @@ static void *wait_on_condvar(tnr_thread *self, void *lock_first)
         assert_ok(tnr_mutex_lock(self, &mutex, TNR_FOREVER));
     started = true;
     tnr_condvar_wait(self, &condvar, &mutex, TNR_FOREVER);
-    require(!"a wait that does not end");
+    abort_test("a wait that does not end", __FILE__, __LINE__);
     return NULL;
 }
 

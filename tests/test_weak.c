@@ -228,7 +228,20 @@ TEST(foreign_memory_brings_collections_on_and_finalizers_run_on_their_own_thread
     assert_int_equal(tnr_get_statistics().foreign_bytes, 0);
 }
 
-RUN_TESTS(WITH_OPTIONS(a_key_that_only_its_own_value_keeps_dies),
+TEST(an_untraced_value_and_a_wrong_queue_are_refused)
+{
+    node *n = new_node(main_thread, NULL, 1);
+    tnr_weak *weak = tnr_weak_new(main_thread, n);
+    assert_false(tnr_weak_set_value(main_thread, weak, (tnr_value)n));
+    assert_error(TNR_INVALID, "TNR_RAW");
+    assert_null(tnr_ephemeron_new(
+        main_thread, &(tnr_ephemeron_spec){.key_type = TNR_POINTER, .queue = (tnr_weak_queue *)n}));
+    assert_error(TNR_INVALID, "not a tnr_weak_queue");
+    assert_null(tnr_weak_queue_pop(main_thread, (tnr_weak_queue *)weak));
+}
+
+RUN_TESTS(WITH_RUNTIME(an_untraced_value_and_a_wrong_queue_are_refused),
+          WITH_OPTIONS(a_key_that_only_its_own_value_keeps_dies),
           WITH_OPTIONS(shuffled_chains_of_ephemerons_take_linear_time),
           WITH_RUNTIME(an_identity_hash_is_well_mixed_and_survives_moving),
           WITH_OPTIONS(a_finalizer_runs_once_on_demand_and_may_revive_its_object),

@@ -33,7 +33,7 @@ TNR_API tnr_value tnr_weak_value(const tnr_weak *weak);
 TNR_API uintptr_t tnr_weak_note(const tnr_weak *weak);
 TNR_API bool tnr_weak_is_broken(const tnr_weak *weak);
 
-/* Returns false, and does nothing, if it has broken. */
+/* Returns false, and does nothing, if it has broken or an argument is bad. */
 TNR_API bool tnr_weak_set_value(tnr_thread *self, tnr_weak *weak, tnr_value value);
 
 /* Takes a broken ephemeron off a queue, or returns null. Only those that were still reachable when
@@ -46,9 +46,9 @@ TNR_API uint32_t tnr_identity_hash(const void *object);
 
 /* Has function(a thread, the object, data) called once, after the object has become unreachable and
  * the weak references to it have broken. It runs on the finalizer thread or in tnr_run_finalizers,
- * never inside an allocation, in no order, and with interrupts disabled. It may do anything, such
- * as keep the object or register it again. `data` may be a reference, which stays alive until then,
- * so it must not lead to the object. Returns null on failure. Collects. */
+ * never inside an allocation, in no order, and with interrupts disabled. It may do anything but end
+ * its thread, such as keep the object or register it again. `data` may be a reference, which stays
+ * alive until then, so it must not lead to the object. Returns null on failure. Collects. */
 typedef void tnr_finalizer_function(tnr_thread *self, void *object, void *data);
 TNR_API tnr_finalizer *tnr_finalize(tnr_thread *self, void *object,
                                     tnr_finalizer_function *function, void *data);

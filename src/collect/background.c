@@ -75,9 +75,12 @@ static void sleep_until(uint32_t summons, uint64_t deadline)
 
 static bool wants_stop(void)
 {
-    return tnr_cycle_phase() == MARKING
-               ? tnr_cycle_is_out_of_work()
-               : tnr_cycle_phase() == RESTING && tnr_policy_cycle_is_overdue();
+    take_lock(&tnr_background_lock); /* or a fork could copy the pile's lock while it is held */
+    bool wanted = tnr_cycle_phase() == MARKING
+                      ? tnr_cycle_is_out_of_work()
+                      : tnr_cycle_phase() == RESTING && tnr_policy_cycle_is_overdue();
+    drop_lock(&tnr_background_lock);
+    return wanted;
 }
 
 static void *run(void *unused)

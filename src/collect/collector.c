@@ -7,6 +7,7 @@
 #include "collect/cycle.h"
 #include "collect/ephemerons.h"
 #include "collect/finalizers.h"
+#include "collect/pacing.h"
 #include "collect/policy.h"
 #include "collect/sizing.h"
 #include "collect/statistics.h"
@@ -205,6 +206,8 @@ tnr_status tnr_add_foreign_bytes(tnr_thread *self, ptrdiff_t bytes)
     tnr_count_foreign(bytes);
     if (bytes <= 0)
         return TNR_OK;
+    if (!self->atomic_depth)
+        tnr_pay_for(thread_of(self), (size_t)bytes);
     tnr_atomic_begin(self);
     thread_of(self)->spent_budget = tnr_budget_number();
     if (tnr_spans_charge((size_t)bytes))

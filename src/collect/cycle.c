@@ -178,7 +178,8 @@ void tnr_cycle_note_stores(void)
     tracer *t = collectors_marker(TNR_FOREVER);
     for (size_t block = 0; (block = tnr_next_dirty_block(block)) < block_count(); block++) {
         const span *s = &tnr_space.blocks[block];
-        if (!tnr_space.old_blocks[block] || !s->plan)
+        /* A span with no old object may be freed before the mark comes to it. */
+        if (!tnr_space.old_blocks[block] || !s->plan || !s->head->old_count)
             continue;
         if (s->kind->trace) /* once, however many of its cards are dirty */
             tnr_each_dirty_part(block, push_if_marked, t);

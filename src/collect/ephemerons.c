@@ -188,6 +188,22 @@ void tnr_settle_ephemerons(tracer *first)
     tnr_pile_clear(first->view->ephemerons, KEPT_LIST);
 }
 
+static bool fits_type(tnr_value value, tnr_slot_type type)
+{
+    bool untraced = type == TNR_RAW && span_at(value);
+    if (untraced)
+        tnr_fail(TNR_INVALID, "an ephemeron's value is in the heap, but its value_type is TNR_RAW");
+    return !untraced;
+}
+
+static bool has_kind(const void *object, tnr_kind wanted)
+{
+    bool right = tnr_kind_of(object) == wanted;
+    if (!right)
+        tnr_fail(TNR_INVALID, "%p is not a %s", object, tnr_kind_find(wanted)->name);
+    return right;
+}
+
 tnr_weak *tnr_ephemeron_new(tnr_thread *self, const tnr_ephemeron_spec *spec)
 {
     if (!spec || (spec->key_type != TNR_POINTER && spec->key_type != TNR_VALUE) ||
@@ -196,10 +212,9 @@ tnr_weak *tnr_ephemeron_new(tnr_thread *self, const tnr_ephemeron_spec *spec)
                               "value_type one of those or TNR_RAW");
         return NULL;
     }
-    if (spec->value && spec->value_type == TNR_RAW && span_at(spec->value)) {
-        tnr_fail(TNR_INVALID, "an ephemeron's value is in the heap, but its value_type is TNR_RAW");
+    if (!fits_type(spec->value, spec->value_type) ||
+        (spec->queue && !has_kind(spec->queue, queue_kind)))
         return NULL;
-    }
     return TNR_NEW(self, weak_kind, tnr_weak, spec->key, spec->value, spec->queue, NULL, spec->note,
                    (uint8_t)spec->key_type, (uint8_t)spec->value_type, false);
 }
@@ -243,7 +258,8 @@ bool tnr_weak_is_broken(const tnr_weak *weak)
 
 bool tnr_weak_set_value(tnr_thread *self, tnr_weak *weak, tnr_value value)
 {
-    if (check_caller(self, "set an ephemeron's value") != TNR_OK)
+    if (check_caller(self, "set an ephemeron's value") != TNR_OK || !has_kind(weak, weak_kind) ||
+        !fits_type(value, weak->value_type))
         return false;
     tnr_atomic_begin(self);
     bool whole = !weak->broken;
@@ -255,7 +271,7 @@ bool tnr_weak_set_value(tnr_thread *self, tnr_weak *weak, tnr_value value)
 
 tnr_weak *tnr_weak_queue_pop(tnr_thread *self, tnr_weak_queue *queue)
 {
-    if (check_caller(self, "take from a weak queue") != TNR_OK)
+    if (check_caller(self, "take from a weak queue") != TNR_OK || !has_kind(queue, queue_kind))
         return NULL;
     /* Only the collector adds, and not during a section, so what is taken cannot come back under
      * the exchange. */

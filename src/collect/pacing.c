@@ -1,6 +1,7 @@
 #include "collect/pacing.h"
 
 #include "collect/cycle.h"
+#include "collect/sizing.h"
 #include "collect/statistics.h"
 #include "collect/sweep.h"
 #include "platform/machine.h"
@@ -23,7 +24,7 @@ void tnr_pace_mark(size_t work, size_t headroom)
 {
     pace.work = work;
     pace.headroom = max_size(headroom, WHOLE);
-    pace.old_at_start = tnr_old_bytes();
+    pace.old_at_start = tnr_old_bytes() + tnr_foreign_bytes();
 }
 
 void tnr_pace_survival(double survival)
@@ -38,7 +39,7 @@ void tnr_pacing_hold(bool held)
 
 static bool mark_is_behind(size_t bytes)
 {
-    size_t promoted = excess(tnr_old_bytes(), pace.old_at_start) +
+    size_t promoted = excess(tnr_old_bytes() + tnr_foreign_bytes(), pace.old_at_start) +
                       (tnr_spans_handed_out() + bytes) / WHOLE * pace.survival;
     uint64_t progress = promoted / (pace.headroom / WHOLE);
     progress += OVERDUE_HASTE * excess(progress, WHOLE);

@@ -126,7 +126,8 @@ void tnr_conclude_cycle(void)
  * heap. */
 static void advance_cycle(bool was_out_of_work, bool begin)
 {
-    if (tnr_cycle_phase() == MARKING && was_out_of_work) {
+    bool far_behind = tnr_old_bytes() > tnr_size.limit + tnr_size.limit / 2;
+    if (tnr_cycle_phase() == MARKING && (was_out_of_work || far_behind)) {
         if (tnr_cycle_try_to_complete(tnr_after(tnr_pause_goal() / 4 * ++stopped.attempts)))
             complete_mark();
     } else if (tnr_cycle_phase() == RESTING && (begin || tnr_policy_wants_cycle())) {

@@ -154,6 +154,9 @@ void tnr_mark_all_young(void)
         for (size_t index = whole * sizeof *marks; index < s->frontier; index++)
             if (!s->marks[index])
                 s->marks[index] = MARKED;
+        /* No stack is read, so any of these may still be held. */
+        for (size_t i = 0; i < divide_up(s->cell_count, sizeof *marks); i++)
+            marks[i] |= (mark_vector)((marks[i] & QUARANTINE_MASK) != 0) & PINNED;
     }
 }
 

@@ -321,7 +321,8 @@ static void reach_from_thread(void *t, uintptr_t value)
      * not through its references, so it is enough that those bytes stay. */
     if (before.span && before.span->kind->indexable)
         reach_ambiguous(t, NULL, last_byte);
-    else if (before.span)
+    else if (before.span &&
+             (before.span->marks[before.index] || before.index < before.span->frontier))
         before.span->marks[before.index] |= PINNED;
 }
 

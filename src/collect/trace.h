@@ -8,7 +8,7 @@
 trace_view tnr_view_of(uint8_t *treatments, uint8_t mask, uint8_t unreached, work_pile *ephemerons);
 
 /* Reaches a slot's object, and updates the slot if that moves. */
-void tnr_trace_slot(tnr_visitor *t, word *slot, tnr_slot_type type);
+void tnr_trace_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type);
 
 /* Reaches what stacks, registers and registered ranges refer to, and the handles and pins: all of
  * those, or the recent. Returns the bytes of stacks and ranges. */

@@ -252,7 +252,8 @@ void tnr_work_dismiss_helpers(void)
         pthread_join(team.helpers[i], NULL);
     team.helper_count = 0;
     team.avoided_processor = 0;
-    team.hired = team.dismissed = false;
+    team.hired = false;
+    team.dismissed = false;
 }
 
 void tnr_work_close(void)

@@ -56,7 +56,7 @@ tnr_status tnr_thread_set_name(tnr_thread *self, const char *name)
     char copy[TNR_NAME_SIZE];
     tnr_copy_name(copy, sizeof copy, name);
     lock_control(task_of(self));
-    memcpy(task_of(self)->name, copy, sizeof copy);
+    tnr_copy_name(task_of(self)->name, TNR_NAME_SIZE, copy);
     unlock_control(task_of(self));
     tnr_native_set_name(copy);
     return TNR_OK;

@@ -154,8 +154,9 @@ tnr_status tnr_wait_for_descriptor(tnr_thread *self, int descriptor, short event
     short found;
     do {
         tnr_deliver_in_wait(task_of(self));
-        found = descriptor < 0 ? (short)POLLNVAL
-                               : tnr_thread_poll(thread_of(self), descriptor, events, deadline);
+        found = (short)(descriptor < 0
+                            ? POLLNVAL
+                            : tnr_thread_poll(thread_of(self), descriptor, events, deadline));
     } while (!found && tnr_now() < deadline);
     if (found & POLLNVAL)
         return tnr_fail(TNR_INVALID, "cannot wait for descriptor %d, which is not open",

@@ -174,7 +174,7 @@ size_t resident_bytes(void)
 void throw_interrupt(tnr_thread *self, void *value)
 {
     tnr_throw(self, TAG, value);
-    require(!"a catch for the interrupt");
+    abort_test("a catch for the interrupt", __FILE__, __LINE__);
 }
 
 void send_interrupt(tnr_thread *target, tnr_interrupt_function *function, void *argument)

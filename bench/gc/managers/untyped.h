@@ -21,7 +21,7 @@ typedef enum {
 
 #define KIND(type, ...) HOLDS_POINTER
 /* A reference before a raw tail, which makes the list of fields non-empty, must still be traced. */
-#define ARRAY_KIND(type, tail, slot, ...) (sizeof #__VA_ARGS__ > 1 ? HOLDS_POINTER : HOLDS_##slot)
+#define ARRAY_KIND(type, tail, slot, ...) (kind)((sizeof #__VA_ARGS__ > 1) | HOLDS_##slot)
 
 #define NEW(m, k, type, ...)                                              \
     __extension__({                                                       \
