@@ -31,3 +31,10 @@ target_link_options(tenure_shared PRIVATE LINKER:-z,now LINKER:-Bsymbolic-functi
 include(GNUInstallDirs)
 install(TARGETS tenure_static tenure_shared)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tenure TYPE INCLUDE)
+
+# After a throw, ASan frees the fake frames below the next one that is made. Were that a handler's, on
+# a signal stack at a higher address, it would free live ones. So the library makes none.
+if(TENURE_SANITIZE MATCHES address)
+    target_compile_options(tenure_objects PRIVATE
+        $<IF:$<C_COMPILER_ID:GNU>,--param=asan-use-after-return=0,-fsanitize-address-use-after-return=never>)
+endif()

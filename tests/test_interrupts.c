@@ -164,7 +164,8 @@ static void spin_for_retries(void)
 
 static int compare_slowly(const void *a, const void *b)
 {
-    elsewhere(interrupt_main_thread);
+    if (!atomic_exchange(&started, true)) /* a sanitizer's qsort compares more than once */
+        elsewhere(interrupt_main_thread);
     spin_for_retries();
     return *(const int *)a - *(const int *)b;
 }
@@ -184,6 +185,7 @@ TEST(delivery_waits_for_each_thing_that_holds_it_back)
     assert_int_equal(runs, 1);
 
     int numbers[] = {2, 1};
+    started = false;
     tnr_foreign_begin(self);
     qsort(numbers, 2, sizeof(int), compare_slowly);
     assert_int_equal(runs, 1);
@@ -547,7 +549,9 @@ static void use_every_helper_and_end(void)
 TEST(the_runtimes_threads_do_not_outlive_the_clients)
 {
     char output[1000];
-    assert_int_equal(run_in_child(use_every_helper_and_end, output, sizeof output), 0);
+    int status = run_in_child(use_every_helper_and_end, output, sizeof output);
+    assert_string_equal(output, "");
+    assert_int_equal(status, 0);
 }
 
 enum {

@@ -296,7 +296,7 @@ static void learn_from_minor(const collection_outcome *outcome, double survival)
 void tnr_policy_learn(const collection_outcome *outcome)
 {
     double allocated = (double)max_size(outcome->allocated, 1);
-    double survival = (double)outcome->swept.survived / allocated;
+    double survival = (double)min_size(outcome->swept.survived, outcome->allocated) / allocated;
     policy.unreached = outcome->unreached;
     policy.promotion_rate +=
         ((double)outcome->swept.survived / (double)(outcome->mutator_time + 1) -
