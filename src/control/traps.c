@@ -59,7 +59,8 @@ static tnr_condition describe_arithmetic(int code)
 
 static char *trapping_instruction(const siginfo_t *info, const ucontext_t *context)
 {
-    return tnr_context_instruction(context) - (info->si_signo == SIGTRAP ? CPU_BREAKPOINT_SIZE : 0);
+    char *next = tnr_context_instruction(context);
+    return info->si_signo == SIGTRAP ? next - CPU_BREAKPOINT_SIZE : next;
 }
 
 static tnr_condition describe(const siginfo_t *info, ucontext_t *context)
