@@ -19,7 +19,7 @@ static void link_frame(task *self, frame *f)
     tnr_thread *state = public_of(self);
     if (self->reserve.low)
         tnr_check_stack(self);
-    self->declined_trap = NULL;
+    self->declined_trap = 0;
     f->outer = self->frames;
     f->handlers = self->handlers;
     f->timeouts = self->timeouts;
@@ -48,7 +48,7 @@ static void unlink_frame(task *self, const frame *f)
         self->timeouts = f->timeouts;
         tnr_update_deadline(self);
     }
-    self->declined_trap = NULL;
+    self->declined_trap = 0;
     if (reserve_is_open(self))
         tnr_close_reserve(self, f->target == f ? ARRIVAL_MARGIN : CLEANUP_MARGIN);
 }

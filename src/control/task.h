@@ -41,8 +41,8 @@ typedef struct task {
     tnr_binding *binding_base;
     tnr_held_lock *held_base;
     tnr_held_lock first_held[FIRST_HELD_LOCKS];
-    memory_range reserve;      /* the end of the stack, kept for overflow; empty if there is none */
-    const void *declined_trap; /* the instruction, which is about to fault again */
+    memory_range reserve;    /* the end of the stack, kept for overflow; empty if there is none */
+    uintptr_t declined_trap; /* the instruction, which is about to fault again */
     size_t steps_left;
     size_t misses,
         patience; /* signals that found it in foreign code, and how many before it is stepped out */

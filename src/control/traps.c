@@ -110,7 +110,7 @@ static void raise_diverted(int signal, siginfo_t *info, void *context)
     tnr_call_unexpectedly(self, offer_trap, &t);
     if (!t.resumed) {
         *(word *)tnr_register(context, TNR_REGISTER_PC) = (uintptr_t)instruction;
-        self->declined_trap = instruction + 1; /* the instruction may be at null */
+        self->declined_trap = (uintptr_t)instruction + 1; /* the instruction may be at null */
     }
     /* The rest of this function may count as interruptible, and what it resumes does not. Resuming
      * restores the mask. */
@@ -201,8 +201,8 @@ static bool take_fault(task *self, siginfo_t *info, ucontext_t *context)
                            self->thread.id);
         return false;
     }
-    bool declined = self->declined_trap == trapping_instruction(info, context) + 1;
-    self->declined_trap = NULL;
+    bool declined = self->declined_trap == (uintptr_t)trapping_instruction(info, context) + 1;
+    self->declined_trap = 0;
     return !declined && is_enabled(info) && may_unwind_from(self, context) &&
            tnr_divert(self, info, context, raise_diverted);
 }
