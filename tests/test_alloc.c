@@ -117,7 +117,7 @@ static void fill_heap(tnr_thread *self)
     assert_error(TNR_NO_MEMORY, "out of memory");
     require(is_list(roots[0], length) && (size_t)length * sizeof(node) > 15 * MB);
     require(tnr_get_statistics().heap_bytes <= 16 * MB);
-    roots[0] = NULL;
+    drop_list(&roots[0]);
 }
 
 TEST(a_full_heap_gives_an_error_and_can_be_used_again)

@@ -37,12 +37,7 @@ static void *exhaust_under_handler(tnr_thread *self, void *unused)
 static void exhaust_and_drop(tnr_thread *self)
 {
     require(tnr_catch(self, TAG, exhaust_under_handler, NULL, NULL) == TNR_THROWN);
-    /* A stale word on the stack then keeps one node and not the list. */
-    for (node *n = roots[0], *next; n; n = next) {
-        next = n->next;
-        n->next = NULL;
-    }
-    roots[0] = NULL;
+    drop_list(&roots[0]);
 }
 
 TEST(exhaust_unwind_drop_and_allocate_100_times)

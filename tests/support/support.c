@@ -61,6 +61,15 @@ node *make_list(tnr_thread *self, long length)
     return list;
 }
 
+void drop_list(node **root)
+{
+    for (node *n = *root, *next; n; n = next) {
+        next = n->next;
+        n->next = NULL;
+    }
+    *root = NULL;
+}
+
 bool is_list(const node *list, long length)
 {
     for (; list && list->value == length - 1; list = list->next)

@@ -62,6 +62,9 @@ static inline node *new_node(tnr_thread *self, node *next, long value)
 node *make_list(tnr_thread *self, long length);
 bool is_list(const node *list, long length);
 
+/* Also unlinks it, so that a stale word on a stack keeps one node and not the list. */
+void drop_list(node **root);
+
 /* Allocates and drops nodes with a value of -1, which overwrites cells that were freed. */
 void make_garbage(tnr_thread *self, size_t bytes);
 
