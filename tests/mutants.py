@@ -86,7 +86,7 @@ MUTANTS = [
     Mutant("host signals are counted without atomics", "host_signals", "src/control/host_signals.c",
            "r->waiting++;", "size_t seen = r->waiting; sched_yield(); r->waiting = seen + 1;"),
     Mutant("fork leaves runs open", "host_signals", "src/runtime/fork.c",
-           "tnr_allocators_settle(true);\n    frozen", "frozen"),
+           "tnr_allocators_settle(true);\n    tnr_pacing_hold", "tnr_pacing_hold"),
     Mutant("overflow is thrown out of malloc", "traps", "src/control/traps.c",
            "wanted && tnr_is_interruptible(tnr_context_instruction(context))", "wanted"),
     Mutant("a concurrent mark ignores stores", "shadow", "src/collect/stopped.c",

@@ -17,6 +17,8 @@ static void bind_lock_and_throw(tnr_thread *self, void *unused)
     static tnr_mutex own;
     tnr_value before = tnr_variable_get(self, variable);
     require(before >= 1 && before <= 3);
+    require(mutex.owner ||
+            self->held_top[-1].lock != &mutex); /* unwinding would release it twice */
     tnr_bound binding = tnr_bind(self, variable, 99);
     assert_ok(tnr_mutex_lock(self, &own, 0));
     assert_ok(tnr_mutex_unlock(self, &own));
