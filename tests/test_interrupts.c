@@ -135,16 +135,23 @@ static void *use_libc_until_done(tnr_thread *self, void *unused)
     return unused;
 }
 
-TEST(an_interrupt_waits_for_libc_to_return)
+static tnr_thread *spawn_and_interrupt(tnr_function *work, tnr_interrupt_function *interrupt,
+                                       long times)
 {
     runs = 0;
     started = done = false;
-    tnr_thread *thread = spawn(use_libc_until_done, NULL);
+    tnr_thread *thread = spawn(work, NULL);
     spin_until(&started);
-    for (long sent = 1; sent <= 40; sent++) {
-        send_interrupt(thread, use_malloc, NULL);
+    for (long sent = 1; sent <= times; sent++) {
+        send_interrupt(thread, interrupt, NULL);
         await_runs(sent);
     }
+    return thread;
+}
+
+TEST(an_interrupt_waits_for_libc_to_return)
+{
+    tnr_thread *thread = spawn_and_interrupt(use_libc_until_done, use_malloc, 40);
     send_interrupt(thread, end_at_safe_place, NULL);
     join(thread);
 }
@@ -245,14 +252,7 @@ static void *compute(tnr_thread *self, void *unused)
 
 TEST(an_interrupt_leaves_registers_modes_and_errors_as_they_were)
 {
-    runs = 0;
-    started = done = false;
-    tnr_thread *thread = spawn(compute, NULL);
-    spin_until(&started);
-    for (long sent = 1; sent <= 500; sent++) {
-        send_interrupt(thread, clobber, NULL);
-        await_runs(sent);
-    }
+    tnr_thread *thread = spawn_and_interrupt(compute, clobber, 500);
     done = true;
     join(thread);
 }
