@@ -192,6 +192,17 @@ static void use_malloc(tnr_thread *self)
     block = NULL;
 }
 
+static _Thread_local char formatted[16];
+
+/* libc's deepest frames come between writing the two brackets. */
+static void use_snprintf(tnr_thread *self)
+{
+    (void)self;
+    static volatile double number = 0.5;
+    memset(formatted, 0, sizeof formatted);
+    require(snprintf(formatted, sizeof formatted, "[%.1f]", number) == 5);
+}
+
 static void use_the_heap(tnr_thread *self)
 {
     require(tnr_alloc_sized(self, TNR_BYTES, 2000));
@@ -217,6 +228,7 @@ static void *overflow_repeatedly(tnr_thread *self, void *unused)
     size_t first_depth = 0;
     for (int round = 0; round < 4; round++) {
         expect(recurse_under_cleanup, NULL, TNR_STACK_OVERFLOW);
+        require(!formatted[0] || !strcmp(formatted, "[0.5]"));
         first_depth = round ? first_depth : deepest;
         require(deepest > 1000 && deepest < first_depth + first_depth / 4 && is_list(list, 7));
     }
@@ -261,7 +273,7 @@ static void *collect_until_done(tnr_thread *self, void *unused)
 
 TEST(any_thread_survives_overflow_again_and_again_while_others_collect)
 {
-    void (*const activities[])(tnr_thread *) = {NULL, use_malloc, use_the_heap};
+    void (*const activities[])(tnr_thread *) = {NULL, use_malloc, use_snprintf, use_the_heap};
     start_trapping();
     done = false;
     tnr_thread *collector = spawn(collect_until_done, NULL);
