@@ -1,7 +1,9 @@
 /* The write barrier's slow path, and its bulk form. */
 #include <tenure/alloc.h>
 
+#include "heap/allocator.h"
 #include "heap/cards.h"
+#include "thread/record.h"
 
 enum {
     COPY_STEP = 16 * 1024 /* a stop waits for one step at most */
@@ -16,8 +18,11 @@ void tnr_dirty_card(tnr_thread *self, const void *slot)
 {
     if (!in_heap(slot))
         return;
+    /* Inside a section this may be a signal handler, and the log half written. */
+    allocator *a = is_atomic(thread_of(self)) ? NULL : thread_of(self)->allocator;
     tnr_atomic_begin(self);
-    remember_store(slot);
+    if (!a || !log_store(&a->stores, slot))
+        remember_store(slot);
     tnr_atomic_end(self);
 }
 

@@ -186,6 +186,7 @@ void tnr_cycle_note_stores(void)
         else if (!tnr_rescan_note(block))
             cycle.pile.dropped = true;
     }
+    tnr_push_logged_slots(t);
     unload(t, depth_of(t));
 }
 

@@ -62,9 +62,11 @@ static size_t trace(const collection_plan *plan, bool only_recent)
     tnr_evacuation_begin(plan->copy_limit);
     tracer *first = tnr_work_begin(&view);
     tnr_set_root_bytes(tnr_trace_roots(first, only_recent));
-    for (size_t block = 0; !plan->full && (block = tnr_next_dirty_block(block)) < block_count();
-         block++)
-        push_work(first, block_start(block), PLAN_CARDS);
+    if (!plan->full) {
+        for (size_t block = 0; (block = tnr_next_dirty_block(block)) < block_count(); block++)
+            push_work(first, block_start(block), PLAN_CARDS);
+        tnr_push_logged_slots(first);
+    }
     trace_to_the_end(first, only_recent);
     tnr_pile_clear(&stopped.ephemerons, 0);
     size_t moved = tnr_evacuation_report(first);

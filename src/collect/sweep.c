@@ -4,6 +4,7 @@
 #include "heap/bytes.h"
 #include "heap/cards.h"
 #include "heap/spans.h"
+#include "heap/store_log.h"
 
 /* A lane counts up to the number of vectors in a span, which must fit a byte. */
 typedef uint8_t mark_vector __attribute__((vector_size(16), may_alias));
@@ -141,6 +142,7 @@ sweep_result tnr_sweep(bool full)
     }
     old_bytes += change;
     tnr_cards_reset_dirty();
+    tnr_store_logs_reset();
     return result;
 }
 

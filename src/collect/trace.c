@@ -213,6 +213,37 @@ static void push_dirty_part(void *t, span *s, char *cell, size_t from, size_t to
     push_work(t, cell + from * WORD_SIZE, whole ? s->plan : make_plan(PLAN_PART, to - from));
 }
 
+static void push_logged_slot(void *t, const void *slot)
+{
+    if (tnr_space.old_blocks[block_number((uintptr_t)slot)])
+        push_work(t, (char *)slot, PLAN_STORE);
+}
+
+void tnr_push_logged_slots(tracer *t)
+{
+    tnr_each_logged_slot(push_logged_slot, t);
+}
+
+/* By the time that a concurrent mark comes to it, the span may have been freed or made anew. */
+static void scan_logged_slot(tracer *t, word *slot)
+{
+    size_t block = block_number((uintptr_t)slot);
+    const span *s = &tnr_space.blocks[block];
+    if (!tnr_space.old_blocks[block] || !s->logs_stores)
+        return;
+    size_t index = cell_index(s, (uintptr_t)slot);
+    uint8_t required = t->view->of_cycle ? OLD | MARKED : sound_old_mark(s->head);
+    /* As in each_part_in. */
+    if ((__atomic_load_n(&s->marks[index], __ATOMIC_ACQUIRE) & required) != required)
+        return;
+    const char *cell = cell_start(s, index);
+    size_t at = (size_t)((char *)slot - cell) / WORD_SIZE;
+    const layout *l = at < s->cell_size / WORD_SIZE ? layout_of(s->kind, cell) : NULL;
+    for (tnr_slot_type type = TNR_POINTER; l && type <= TNR_VALUE; type++)
+        if (layout_window(l, type, at, 1))
+            t->top = scan_slot(t->view, t, t->top, slot, type);
+}
+
 static void expand(tracer *t, work_entry entry)
 {
     size_t count = entry.plan >> PLAN_SHIFT;
@@ -225,6 +256,9 @@ static void expand(tracer *t, work_entry entry)
             tnr_each_marked_part(entry.address, count, push_dirty_part, t);
         else
             tnr_each_dirty_part(block_number((uintptr_t)entry.address), push_dirty_part, t);
+        break;
+    case PLAN_STORE:
+        scan_logged_slot(t, (word *)entry.address);
         break;
     default:
         expand_part(t, entry.address, count);

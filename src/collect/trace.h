@@ -14,6 +14,9 @@ void tnr_trace_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type);
  * those, or the recent. Returns the bytes of stacks and ranges. */
 size_t tnr_trace_roots(tracer *t, bool recent);
 
+/* With the world stopped: pushes the slots that threads have logged. */
+void tnr_push_logged_slots(tracer *t);
+
 /* Scans until the stack is empty, or the tracer is advised to break off. */
 void tnr_trace_drain(tracer *t);
 

@@ -15,6 +15,7 @@
 #include "heap/cards.h"
 #include "heap/tagging.h"
 #include "platform/error.h"
+#include "roots/address_map.h"
 #include "roots/roots.h"
 #include "thread/world.h"
 
@@ -30,6 +31,8 @@ typedef struct {
     uintptr_t slot, value;
     bool holds_slot, holds_value;
 } store_search;
+
+static address_map logged;
 
 static void match_store(void *data, uintptr_t value)
 {
@@ -57,10 +60,17 @@ static bool is_dirty(const void *address)
     return *card_at(address) && tnr_space.dirty_blocks[block_number((uintptr_t)address)];
 }
 
+static void note_logged(void *unused, const void *slot)
+{
+    (void)unused;
+    if (!tnr_map_insert(&logged, (uintptr_t)slot))
+        remember_store(slot);
+}
+
 static bool is_remembered(const verifier *v, const word *slot)
 {
     return v->span->kind->always_dirty || (span_at((uintptr_t)slot) && is_dirty(slot)) ||
-           store_is_under_way(slot);
+           tnr_map_find(&logged, (uintptr_t)slot) || store_is_under_way(slot);
 }
 
 static void report(verifier *v, const char *fault, const word *slot, const char *target)
@@ -124,6 +134,7 @@ tnr_status tnr_verify_stopped(void)
 {
     tnr_gather_stores();
     tnr_allocators_settle(false);
+    tnr_each_logged_slot(note_logged, NULL);
     verifier v = {.visitor = {check_slot}};
     tnr_visit_ranges(&v.visitor, false);
     tnr_visit_handles(&v.visitor, false);
@@ -132,6 +143,7 @@ tnr_status tnr_verify_stopped(void)
         for (size_t index = 0; index < s->cell_count && v.status == TNR_OK; index++)
             if (is_live(s, index))
                 check_object(&v, s, index);
+    tnr_map_clear(&logged);
     return v.status;
 }
 

@@ -29,11 +29,17 @@ allocator *tnr_allocator_new(void)
     return a;
 }
 
+allocator *tnr_allocators(void)
+{
+    return atomic_load(&all);
+}
+
 void tnr_allocators_close(void)
 {
     for (allocator *a = atomic_exchange(&all, NULL), *next; a; a = next) {
         next = a->next;
         tnr_memory_unmap(a->runs, table_size(a->kind_count));
+        tnr_store_log_free(&a->stores);
         tnr_memory_unmap(a, sizeof *a);
     }
 }
@@ -42,6 +48,7 @@ void tnr_allocator_abandon(allocator *a)
 {
     a->runs = NULL;
     a->kind_count = 0;
+    a->stores = (store_log){0};
 }
 
 bool tnr_allocator_cover(allocator *a, tnr_kind number)

@@ -3,18 +3,23 @@
 #pragma once
 
 #include "heap/spans.h"
+#include "heap/store_log.h"
 
 typedef struct allocator {
     tnr_run *runs; /* TNR_RUNS_PER_KIND for each kind */
     uint32_t kind_count;
     struct allocator *next; /* among all */
+    store_log stores;       /* its thread's, which is kept here to outlive the thread */
 } allocator;
 
 /* Null if there is no memory. All are freed together. */
 allocator *tnr_allocator_new(void);
 void tnr_allocators_close(void);
 
-/* For one whose thread a fork left behind, perhaps in the middle of moving its table. */
+/* The first of all. */
+allocator *tnr_allocators(void);
+
+/* For one whose thread a fork left behind, perhaps in the middle of moving its tables. */
 void tnr_allocator_abandon(allocator *a);
 
 /* Makes room for a kind's runs, which may move the table. */

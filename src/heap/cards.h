@@ -1,7 +1,7 @@
 /* Cards: a byte for each stretch of the heap, non-zero if a reference may have been stored there.
  *
  * Between collections, every slot of an old object that refers to a young one is on a dirty card in
- * a dirty block. Cards that cover young cells alone are dirtied when those are handed out, without
+ * a dirty block, or in a log (store_log.h). Cards that cover young cells alone are dirtied when those are handed out, without
  * their block, so that stores into new objects never leave the barrier's fast path.
  */
 #pragma once

@@ -59,6 +59,7 @@ typedef struct span {
     uintptr_t plan; /* how to scan a cell: see layout.h */
     struct kind *kind;
     struct span *head; /* null if the block is free */
+    bool logs_stores;  /* its slots are exact, and can be scanned one by one */
 
     _Alignas(CACHE_LINE) size_t block_count;
     uint32_t cell_count;

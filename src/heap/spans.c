@@ -65,6 +65,7 @@ static void describe(span *s, kind *k, size_t cell_size, size_t blocks)
         block->plan = plan;
         block->kind = k;
         block->head = s;
+        block->logs_stores = plan && !k->trace && !k->has_ambiguous_slots;
     }
     s->block_count = blocks;
     s->cell_count = s->free_count = cells;
