@@ -5,12 +5,18 @@
 #include "collect/statistics.h"
 #include "collect/sweep.h"
 #include "platform/machine.h"
+#include "thread/world.h"
 
 #define SLICE (100 * TNR_MICROSECOND)
 
 /* Integers, since a client's floating-point modes are in force here. */
 enum {
     WHOLE = 1024,
+    REST_PER_SLICE = 2, /* a thread gets this much time for each slice that it gives */
+    /* Unless the mark is behind by one part in this many of the live data. With no processor to
+     * spare it is always behind, so that is what the heap grows by. */
+    GRACE_SHARE = 3,
+    CROWDED_GRACE_SHARE = 7,
     OVERDUE_HASTE = 3 /* there was more to mark than expected, and the heap is past its limit */
 };
 
@@ -37,25 +43,30 @@ void tnr_pacing_hold(bool held)
     pace.held = held;
 }
 
-static bool mark_is_behind(size_t bytes)
+static bool mark_is_behind(size_t bytes, size_t grace)
 {
     size_t promoted = excess(tnr_old_bytes() + tnr_foreign_bytes(), pace.old_at_start) +
                       (tnr_spans_handed_out() + bytes) / WHOLE * pace.survival;
-    uint64_t progress = promoted / (pace.headroom / WHOLE);
+    uint64_t progress = excess(promoted, grace) / (pace.headroom / WHOLE);
     progress += OVERDUE_HASTE * excess(progress, WHOLE);
     return tnr_cycle_work() < pace.work * progress / WHOLE;
 }
 
-static bool work_for_a_slice(size_t bytes)
+static bool work_for_a_slice(thread *self, size_t bytes)
 {
     if (tnr_cycle_phase() == SWEEPING)
         return tnr_sweep_some();
-    if (tnr_cycle_phase() != MARKING || !mark_is_behind(bytes))
+    if (tnr_cycle_phase() != MARKING || !mark_is_behind(bytes, 0))
         return false;
     uint64_t start = tnr_now();
+    size_t share = tnr_world_has_spare_processor() ? GRACE_SHARE : CROWDED_GRACE_SHARE;
+    if (start < self->rests_until && !mark_is_behind(bytes, tnr_size.live / share))
+        return false;
     bool worked = tnr_cycle_mark(start + SLICE);
+    uint64_t duration = tnr_now() - start;
+    self->rests_until = start + duration + REST_PER_SLICE * min_size(duration, 2 * SLICE);
     if (worked)
-        tnr_count_assist(tnr_now() - start);
+        tnr_count_assist(duration);
     else if (tnr_cycle_is_out_of_work())
         tnr_spans_expire_budget();
     return worked;
@@ -66,7 +77,7 @@ void tnr_pay_for(thread *self, size_t bytes)
     bool more = tnr_cycle_phase() != RESTING;
     for (size_t paid = 0; more && paid < bytes; paid += BLOCK_SIZE) {
         tnr_atomic_begin(&self->public);
-        more = !pace.held && work_for_a_slice(bytes);
+        more = !pace.held && work_for_a_slice(self, bytes);
         tnr_atomic_end(&self->public);
     }
 }

@@ -41,6 +41,7 @@ typedef struct thread {
     struct allocator *allocator; /* stays with the record when it is reused */
 
     uint64_t spent_budget; /* the number of the one that made a collection owed */
+    uint64_t rests_until;  /* from marking */
 
     bool handles_exhaustion; /* so it may use the heap's reserve */
 
