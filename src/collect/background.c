@@ -36,7 +36,12 @@ static bool work_for_a_slice(bool may_compete)
 {
     take_lock(&tnr_background_lock);
     uint64_t deadline = tnr_after(SLICE);
-    bool more = may_compete && tnr_cycle_mark(deadline);
+    bool more = (tnr_world_has_spare_processor() && tnr_pool_prepare_some(&tnr_heap_lock));
+    if (more) {
+        drop_lock(&tnr_background_lock);
+        return true;
+    }
+    more = may_compete && tnr_cycle_mark(deadline);
     while (may_compete && tnr_cycle_phase() == SWEEPING && (more = tnr_sweep_some()) &&
            !tnr_world_is_stopping() && tnr_now() < deadline)
         continue;
@@ -134,10 +139,10 @@ void tnr_background_start(void)
         !tnr_native_spawn(&background.thread, tnr_native_stack_size(STACK), run, NULL);
 }
 
-static void wake(void)
+void tnr_background_wake(void)
 {
     atomic_fetch_add(&background.summons, 1);
-    if (atomic_load(&background.asleep))
+    if (atomic_load(&background.asleep) && atomic_exchange(&background.asleep, false))
         tnr_futex_wake(&background.summons, 1);
 }
 
@@ -149,7 +154,7 @@ void tnr_background_summon(void)
     if (background.avoided_processor != processor + 1)
         tnr_native_avoid_processor(&background.thread, 1, processor);
     background.avoided_processor = processor + 1;
-    wake();
+    tnr_background_wake();
 }
 
 void tnr_background_forget_thread(void)
@@ -160,7 +165,7 @@ void tnr_background_forget_thread(void)
 void tnr_background_close(void)
 {
     atomic_store(&background.dismissed, true);
-    wake();
+    tnr_background_wake();
     if (background.started)
         pthread_join(background.thread, NULL);
     tnr_background_forget_thread();

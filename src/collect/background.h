@@ -1,4 +1,4 @@
-/* The collector's own thread. It marks and sweeps while there is a processor to spare, gives free
+/* The collector's own thread. It marks, sweeps and touches new memory while there is a processor to spare, gives free
  * memory back to the kernel, and keeps cycles going in a program that has stopped allocating. It is
  * not attached. */
 #pragma once
@@ -12,6 +12,9 @@ extern futex_lock tnr_background_lock;
 /* With the world lock, while the world runs. The first starts it if that has not been done. */
 void tnr_background_start(void);
 void tnr_background_summon(void);
+
+/* Any thread may call it. */
+void tnr_background_wake(void);
 
 void tnr_background_close(void);
 

@@ -95,7 +95,7 @@ static tnr_status collect(thread *self, collection c)
     tnr_count_pause(c.plan.full, tnr_now() - c.requested_at, status == TNR_OK);
     if (tnr_finalizer_news != finalizer_news)
         tnr_thread_hooks.wake(&tnr_finalizer_news, SIZE_MAX);
-    if ((tnr_cycle_phase() != RESTING && tnr_world_has_spare_processor()) ||
+    if (((tnr_cycle_phase() != RESTING || tnr_pool_runs_low()) && tnr_world_has_spare_processor()) ||
         tnr_pool_has_surplus() || c.begin_cycle)
         tnr_background_summon();
     return status;
@@ -158,7 +158,7 @@ void tnr_conclude_cycle_if_swept(void)
     tnr_conclude_cycle();
     tnr_announce_cycle();
     take_lock(&tnr_heap_lock);
-    tnr_pool_set_goal(tnr_size.block_limit);
+    tnr_pool_set_goal(tnr_size.block_limit + tnr_size.overshoot);
     drop_lock(&tnr_heap_lock);
     tnr_world_unlock();
 }

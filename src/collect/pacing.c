@@ -1,9 +1,11 @@
 #include "collect/pacing.h"
 
+#include "collect/background.h"
 #include "collect/cycle.h"
 #include "collect/sizing.h"
 #include "collect/statistics.h"
 #include "collect/sweep.h"
+#include "heap/pool.h"
 #include "platform/machine.h"
 #include "thread/world.h"
 
@@ -74,6 +76,8 @@ static bool work_for_a_slice(thread *self, size_t bytes)
 
 void tnr_pay_for(thread *self, size_t bytes)
 {
+    if (tnr_pool_runs_low() && tnr_world_has_spare_processor())
+        tnr_background_wake();
     bool more = tnr_cycle_phase() != RESTING;
     for (size_t paid = 0; more && paid < bytes; paid += BLOCK_SIZE) {
         tnr_atomic_begin(&self->public);

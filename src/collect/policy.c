@@ -90,7 +90,7 @@ static void set_budget(size_t bytes, size_t blocks, size_t hard_blocks)
     policy.budget = (allocation_budget){bytes, hard_blocks, policy.copying ? blocks : 0};
     tnr_spans_set_budget(policy.budget);
     take_lock(&tnr_heap_lock);
-    tnr_pool_set_goal(blocks);
+    tnr_pool_set_goal(blocks + tnr_size.overshoot);
     drop_lock(&tnr_heap_lock);
 }
 
@@ -248,6 +248,8 @@ void tnr_policy_cycle_begun(void)
 void tnr_policy_cycle_marked(void)
 {
     policy.promoted_while_marking = excess(tnr_old_bytes(), policy.old_at_start);
+    tnr_size.overshoot =
+ min_size(excess(tnr_pool_taken(), tnr_size.block_limit), tnr_size.block_limit / 4);
     policy.marked_work = tnr_cycle_work();
     policy.mark_time = tnr_cycle_time();
 }
@@ -307,7 +309,7 @@ void tnr_policy_learn(const collection_outcome *outcome)
         policy.full_pause = (double)outcome->pause;
         policy.live_cost = policy.full_pause / (double)max_size(tnr_old_bytes(), MB);
         policy.survival = survival;
-        policy.marked_work = policy.untraced_left = 0;
+        policy.marked_work = policy.untraced_left = tnr_size.overshoot = 0;
         judge_cycle(survival);
         judge_compaction(outcome);
         end_cycle(tnr_old_bytes(), outcome->pause, short_of_blocks(outcome));

@@ -69,6 +69,7 @@ void tnr_resize_heap(size_t live, bool was_short_of_blocks)
     /* What was promoted during a concurrent mark is not counted as live, but may be. */
     wanted = max_size(wanted, tnr_old_bytes() + tnr_old_bytes() / 4);
     tnr_size.live = live;
+    tnr_size.overshoot = min_size(tnr_size.overshoot, live / 2 / BLOCK_SIZE);
     tnr_size.limit =
         min_size(wanted, (tnr_pool_taken() + tnr_pool_available(WITHOUT_RESERVE)) * BLOCK_SIZE);
     size_t room = tnr_size.first_room = tnr_room();
@@ -88,5 +89,6 @@ void tnr_resize_heap(size_t live, bool was_short_of_blocks)
 void tnr_sizing_open(size_t min_heap)
 {
     sizing = (__typeof__(sizing)){.min_heap = min_heap};
+    tnr_size = (heap_size){0};
     tnr_resize_heap(0, false);
 }

@@ -10,6 +10,7 @@ typedef struct {
     size_t limit;       /* for old bytes */
     size_t block_limit; /* for the blocks that hold them */
     size_t first_room;  /* under the limit, when that was set */
+    size_t overshoot;   /* blocks past theirs, when the last concurrent mark ended */
 } heap_size;
 
 extern heap_size tnr_size;

@@ -8,6 +8,8 @@
 enum {
     HINTED_ROWS = 16,
     RESERVE_SHARE = 32, /* of the limit */
+    READY_BLOCKS = 64,
+    READY_STEP = 8,
     RELEASE_STEP = 32   /* blocks; the kernel holds up page faults meanwhile */
 };
 
@@ -24,6 +26,7 @@ static struct {
     size_t used;        /* blocks from here up have never been taken */
     size_t taken, limit, resident_count, resident_goal;
     size_t resident_end; /* none is resident from here up */
+    _Atomic size_t wanted_ready; /* blocks, since the resident ones last ran low */
     const char *limit_name;
 } pool;
 
@@ -73,7 +76,8 @@ static size_t find_row(block_set *set, size_t count)
 
 static size_t surplus(void)
 {
-    return excess(pool.resident_count, excess(pool.resident_goal, pool.taken));
+    return excess(pool.resident_count,
+ max_size(excess(pool.resident_goal, pool.taken), pool.resident_goal ? READY_BLOCKS : 0));
 }
 
 /* Takes the highest row of resident blocks, up to `most`, out of that set. Returns how many. */
@@ -108,20 +112,24 @@ static void release_in_exchange(size_t touched)
     }
 }
 
+static void flip_row(block_set *set, size_t first, size_t count)
+{
+    for (size_t block = first; block < first + count; block++)
+        flip(set, block);
+}
+
 bool tnr_pool_release_some(futex_lock *lock)
 {
     size_t first = 0;
     take_lock(lock);
     size_t count = surplus() ? withdraw_resident(min_size(surplus(), RELEASE_STEP), &first) : 0;
-    for (size_t block = first; block < first + count; block++)
-        flip(&pool.free, block);
+    flip_row(&pool.free, first, count);
     drop_lock(lock);
     if (!count)
         return false;
     release_blocks(first, count);
     take_lock(lock);
-    for (size_t block = first; block < first + count; block++)
-        flip(&pool.free, block);
+    flip_row(&pool.free, first, count);
     pool.free.has_grown = true;
     drop_lock(lock);
     return true;
@@ -155,20 +163,71 @@ size_t tnr_pool_take(size_t count, pool_access access, bool *zeroed)
     pool.taken += count;
     pool.resident_count -= were_resident;
     release_in_exchange(count - were_resident);
+    /* The budget covers what is under the goal, and that will be taken before anything is freed. */
+    size_t ahead = pool.taken > pool.resident_goal ? READY_BLOCKS / 2 : pool.resident_goal - pool.taken;
+    if (count < READY_STEP && pool.resident_count < READY_BLOCKS / 2)
+        pool.wanted_ready = excess(min_size(READY_BLOCKS, ahead), pool.resident_count);
     *zeroed = !were_resident;
     return first;
 }
 
-void tnr_pool_give(size_t first, size_t count)
+static void add_resident(size_t first, size_t count)
 {
-    for (size_t block = first; block < first + count; block++) {
-        flip(&pool.free, block);
-        flip(&pool.resident, block);
-    }
+    flip_row(&pool.free, first, count);
+    flip_row(&pool.resident, first, count);
     pool.free.has_grown = pool.resident.has_grown = true;
     pool.resident_end = max_size(pool.resident_end, first + count);
-    pool.taken -= count;
     pool.resident_count += count;
+}
+
+void tnr_pool_give(size_t first, size_t count)
+{
+    add_resident(first, count);
+    pool.taken -= count;
+    pool.wanted_ready = excess(pool.wanted_ready, count);
+}
+
+bool tnr_pool_runs_low(void)
+{
+    return pool.wanted_ready >= READY_STEP;
+}
+
+/* Takes the lowest row of free blocks that are not resident out of that set. Returns how many. */
+static size_t withdraw_absent(size_t *first)
+{
+    size_t at = find_row(&pool.free, 1);
+    while (at < pool.used && contains(&pool.resident, at))
+        at = find(&pool.free, true, find(&pool.resident, false, at, pool.used), pool.used);
+    *first = at;
+    if (at == pool.used) {
+        if (!tnr_space_extend((at + READY_STEP) * BLOCK_SIZE))
+            return 0;
+        pool.used += READY_STEP;
+        return READY_STEP;
+    }
+    size_t end = min_size(at + READY_STEP, pool.used);
+    end = find(&pool.resident, true, at, find(&pool.free, false, at, end));
+    flip_row(&pool.free, at, end - at);
+    return end - at;
+}
+
+bool tnr_pool_prepare_some(futex_lock *lock)
+{
+    size_t first = 0;
+    take_lock(lock);
+    bool fits = pool.resident_count + READY_STEP <= tnr_pool_available(WITHOUT_RESERVE);
+    size_t count = tnr_pool_runs_low() && fits ? withdraw_absent(&first) : 0;
+    pool.wanted_ready = count ? pool.wanted_ready - count : 0;
+    drop_lock(lock);
+    if (!count)
+        return false;
+    tnr_memory_populate(block_start(first), count * BLOCK_SIZE);
+    for (size_t block = first; block < first + count; block++)
+        tnr_space.marks[block * MARKS_PER_BLOCK] = 0;
+    take_lock(lock);
+    add_resident(first, count);
+    drop_lock(lock);
+    return true;
 }
 
 size_t tnr_pool_taken(void)

@@ -37,3 +37,8 @@ bool tnr_pool_has_surplus(void);
 /* Gives back one row of surplus blocks, taking the lock for only a moment before and after. False
  * if there was none. */
 bool tnr_pool_release_some(futex_lock *lock);
+
+/* The first touch of a block takes as long as filling it. While the heap grows, another thread may
+ * do that a row at a time, locking in the same way. The test needs no lock, and is only a hint. */
+bool tnr_pool_runs_low(void);
+bool tnr_pool_prepare_some(futex_lock *lock);
