@@ -26,7 +26,8 @@ TNR_API tnr_weak *tnr_weak_new(tnr_thread *self, const void *object);
 TNR_API tnr_weak *tnr_ephemeron_new(tnr_thread *self, const tnr_ephemeron_spec *spec);
 TNR_API tnr_weak_queue *tnr_weak_queue_new(tnr_thread *self);
 
-/* The key as a pointer, or as it was given. While the caller holds that, it does not break. */
+/* The key as a pointer, or as it was given. While the caller holds that, it does not break.
+ * A null `weak` reads as a broken one. */
 TNR_API void *tnr_weak_get(const tnr_weak *weak);
 TNR_API tnr_value tnr_weak_key(const tnr_weak *weak);
 TNR_API tnr_value tnr_weak_value(const tnr_weak *weak);

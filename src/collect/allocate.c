@@ -4,6 +4,7 @@
 
 #include "collect/collector.h"
 #include "collect/pacing.h"
+#include "collect/sweep.h"
 #include "heap/allocator.h"
 #include "heap/pool.h"
 #include "platform/error.h"
@@ -153,6 +154,19 @@ static char *claim_or_collect(cell_request *r)
     return cell;
 }
 
+/* Dead objects take room until their finalizers have run. Those may keep them, so this goes on only
+ * while the heap shrinks. */
+static char *claim_or_finalize(cell_request *r)
+{
+    char *cell;
+    for (size_t least = SIZE_MAX; !(cell = claim_or_collect(r)) && tnr_old_bytes() < least;) {
+        least = tnr_old_bytes();
+        if (!tnr_thread_hooks.await_finalizers(r->thread))
+            break;
+    }
+    return cell;
+}
+
 static char *claim_in_section(cell_request *r)
 {
     if (r->thread->public.atomic_depth > INT32_MAX) {
@@ -179,9 +193,11 @@ static NEVER_INLINE void *claim_with_checks(tnr_thread *self, tnr_kind number, s
         return NULL;
     if (self->atomic_depth)
         return claim_in_section(&r);
+    if (check_may_wait(self, "allocate") != TNR_OK)
+        return NULL;
     char *cell;
     do
-        cell = claim_or_collect(&r);
+        cell = claim_or_finalize(&r);
     while (!cell && tnr_thread_hooks.out_of_memory(r.thread, r.size));
     return cell;
 }

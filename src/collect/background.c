@@ -36,12 +36,8 @@ static bool work_for_a_slice(bool may_compete)
 {
     take_lock(&tnr_background_lock);
     uint64_t deadline = tnr_after(SLICE);
-    bool more = (tnr_world_has_spare_processor() && tnr_pool_prepare_some(&tnr_heap_lock));
-    if (more) {
-        drop_lock(&tnr_background_lock);
-        return true;
-    }
-    more = may_compete && tnr_cycle_mark(deadline);
+    bool more = (tnr_world_has_spare_processor() && tnr_pool_prepare_some(&tnr_heap_lock)) ||
+                (may_compete && tnr_cycle_mark(deadline));
     while (may_compete && tnr_cycle_phase() == SWEEPING && (more = tnr_sweep_some()) &&
            !tnr_world_is_stopping() && tnr_now() < deadline)
         continue;

@@ -1,6 +1,6 @@
-/* The collector's own thread. It marks, sweeps and touches new memory while there is a processor to spare, gives free
- * memory back to the kernel, and keeps cycles going in a program that has stopped allocating. It is
- * not attached. */
+/* The collector's own thread. It marks, sweeps and touches new memory while there is a processor to
+ * spare, gives free memory back to the kernel, and keeps cycles going in a program that has stopped
+ * allocating. It is not attached. */
 #pragma once
 
 #include "platform/futex.h"

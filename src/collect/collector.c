@@ -28,6 +28,9 @@ size_t tnr_stress_interval;
 
 static _Atomic uint64_t current_budget;
 
+static const collection_plan thinning = {
+    .full = true, .moves = MOVE_SPARSE, .copy_limit = SIZE_MAX};
+
 typedef struct {
     collection_plan plan;
     bool thorough; /* compact until it frees no more, and release what is free */
@@ -52,8 +55,7 @@ static void collect_stopped(void *argument)
     for (size_t before = SIZE_MAX;
          c->plan.full && tnr_pool_taken() < before && tnr_policy_wants_compaction(c->thorough);) {
         before = tnr_pool_taken();
-        tnr_collect_stopped(&(collection_plan){true, MOVE_SPARSE, SIZE_MAX, false}, tnr_now(),
-                            false);
+        tnr_collect_stopped(&thinning, tnr_now(), false);
     }
     if (c->afterwards)
         c->afterwards(c->data);
@@ -95,7 +97,8 @@ static tnr_status collect(thread *self, collection c)
     tnr_count_pause(c.plan.full, tnr_now() - c.requested_at, status == TNR_OK);
     if (tnr_finalizer_news != finalizer_news)
         tnr_thread_hooks.wake(&tnr_finalizer_news, SIZE_MAX);
-    if (((tnr_cycle_phase() != RESTING || tnr_pool_runs_low()) && tnr_world_has_spare_processor()) ||
+    if (((tnr_cycle_phase() != RESTING || tnr_pool_runs_low()) &&
+         tnr_world_has_spare_processor()) ||
         tnr_pool_has_surplus() || c.begin_cycle)
         tnr_background_summon();
     return status;
@@ -103,7 +106,7 @@ static tnr_status collect(thread *self, collection c)
 
 static collection moving_all(bool full)
 {
-    return (collection){.plan = {full, MOVE_ALL, SIZE_MAX, false}};
+    return (collection){.plan = {.full = full, .moves = MOVE_ALL, .copy_limit = SIZE_MAX}};
 }
 
 static tnr_status collect_if_unchanged(thread *self, void *budget_number)
@@ -147,8 +150,7 @@ void tnr_collect_for_stress(thread *self)
 
 tnr_status tnr_collect_for_memory(thread *self, void (*take)(void *), void *data)
 {
-    collection c = {
-        {true, MOVE_SPARSE, SIZE_MAX, false}, .thorough = true, .afterwards = take, .data = data};
+    collection c = {.plan = thinning, .thorough = true, .afterwards = take, .data = data};
     return tnr_with_world_lock(self, collect_as_given, &c);
 }
 
@@ -201,6 +203,8 @@ tnr_status tnr_add_foreign_bytes(tnr_thread *self, ptrdiff_t bytes)
 {
     IN_RUNTIME;
     tnr_status status = check_caller(self, "count foreign memory");
+    if (status == TNR_OK && thread_of(self)->announces)
+        status = tnr_refuse_caller(self, "count foreign memory");
     if (status != TNR_OK)
         return status;
     tnr_count_foreign(bytes);

@@ -20,6 +20,8 @@ typedef struct {
     unsigned moves; /* of enum movement */
     size_t copy_limit;
     bool untraced; /* everything young becomes old as it is, dead or alive */
+    size_t
+        scan_limit; /* if not zero, it is untraced when large arrays and cards come to more bytes */
 } collection_plan;
 
 /* Gives a treatment to the spans in use, or to all, and pins what ambiguous cells refer to. Returns

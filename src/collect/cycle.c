@@ -2,6 +2,7 @@
 
 #include "collect/compaction.h"
 #include "collect/ephemerons.h"
+#include "collect/finalizers.h"
 #include "collect/rescan.h"
 #include "collect/sweep.h"
 #include "collect/trace.h"
@@ -108,8 +109,8 @@ static tracer *collectors_marker(uint64_t deadline)
     return equip(cycle.markers, false, deadline);
 }
 
-/* When the pile first runs dry, the ephemerons that were kept get another look, so that few are
- * left for the stop. */
+/* When the pile first runs dry, the ephemerons that were kept get another look, and then the
+ * finalizers, so that few are left for the stop. */
 static bool take_work(tracer *t)
 {
     take_lock(&cycle.pile.lock);
@@ -119,10 +120,12 @@ static bool take_work(tracer *t)
     if (!taken)
         tnr_rescan_take(t);
     taken = depth_of(t);
-    bool retry = !taken && t->world_runs && !cycle.retried && cycle.marking == 1;
+    bool dry = !taken && t->world_runs && cycle.marking == 1;
+    bool retry = dry && !cycle.retried;
     cycle.retried |= retry;
     drop_lock(&cycle.pile.lock);
-    return taken || (retry && tnr_retry_ephemerons(t, SIZE_MAX));
+    return taken || (retry && tnr_retry_ephemerons(t, SIZE_MAX)) ||
+           (dry && tnr_sort_some_finalizers(t));
 }
 
 static bool mark(tracer *t)
@@ -161,7 +164,7 @@ bool tnr_cycle_is_out_of_work(void)
     take_lock(&cycle.pile.lock);
     bool none = !cycle.pile.count && !tnr_rescan_is_pending() && !cycle.marking;
     drop_lock(&cycle.pile.lock);
-    return none;
+    return none && tnr_finalizers_are_sorted();
 }
 
 static void push_if_marked(void *t, span *s, char *cell, size_t from, size_t to)
@@ -269,6 +272,7 @@ void tnr_cycle_abandon(void)
     while (cycle.phase == SWEEPING && tnr_sweep_some())
         continue;
     clear_piles();
+    tnr_unsort_finalizers();
     tnr_forget_compaction();
     cycle.phase = RESTING;
 }

@@ -206,7 +206,11 @@ static bool has_kind(const void *object, tnr_kind wanted)
 
 tnr_weak *tnr_ephemeron_new(tnr_thread *self, const tnr_ephemeron_spec *spec)
 {
-    if (!spec || (spec->key_type != TNR_POINTER && spec->key_type != TNR_VALUE) ||
+    if (!spec) {
+        tnr_fail(TNR_INVALID, "cannot make an ephemeron from a null description");
+        return NULL;
+    }
+    if ((spec->key_type != TNR_POINTER && spec->key_type != TNR_VALUE) ||
         (unsigned)spec->value_type > TNR_VALUE) {
         tnr_fail(TNR_INVALID, "an ephemeron's key_type must be TNR_POINTER or TNR_VALUE, and its "
                               "value_type one of those or TNR_RAW");
@@ -232,7 +236,7 @@ tnr_weak_queue *tnr_weak_queue_new(tnr_thread *self)
 
 tnr_value tnr_weak_key(const tnr_weak *weak)
 {
-    return *(const volatile uintptr_t *)&weak->key;
+    return weak ? *(const volatile uintptr_t *)&weak->key : 0;
 }
 
 void *tnr_weak_get(const tnr_weak *weak)
@@ -243,17 +247,17 @@ void *tnr_weak_get(const tnr_weak *weak)
 tnr_value tnr_weak_value(const tnr_weak *weak)
 {
     /* Pairs with the store in tnr_weak_set_value. */
-    return __atomic_load_n(&weak->value, __ATOMIC_ACQUIRE);
+    return weak ? __atomic_load_n(&weak->value, __ATOMIC_ACQUIRE) : 0;
 }
 
 uintptr_t tnr_weak_note(const tnr_weak *weak)
 {
-    return weak->note;
+    return weak ? weak->note : 0;
 }
 
 bool tnr_weak_is_broken(const tnr_weak *weak)
 {
-    return *(const volatile bool *)&weak->broken;
+    return !weak || *(const volatile bool *)&weak->broken;
 }
 
 bool tnr_weak_set_value(tnr_thread *self, tnr_weak *weak, tnr_value value)

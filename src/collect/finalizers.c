@@ -1,4 +1,4 @@
-/* A finalizer is a heap object on one of three lists, so the collector needs no memory for it and a
+/* A finalizer is a heap object on one of a few lists, so the collector needs no memory for it and a
  * concurrent mark traces the lists like any others. Its reference to the object is raw until the
  * object is found dead. */
 #include "collect/finalizers.h"
@@ -23,10 +23,24 @@ static tnr_kind finalizer_kind;
 /* Threads only add to the first and take from the last, in sections. */
 static tnr_finalizer *recent, *aged, *due;
 
+/* A concurrent mark sorts the aged ones into these, so that its last stop need only look at the
+ * doubtful: those whose objects it had not reached. */
+typedef struct {
+    tnr_finalizer *first, *last;
+} sorted_list;
+
+static sorted_list safe, doubtful;
+static futex_lock sorting_lock; /* taken in slices of the mark */
+
+enum {
+    SORTED_AT_A_TIME = 256
+};
+
 tnr_status tnr_finalizers_open(void)
 {
     const tnr_field references = {0, offsetof(tnr_finalizer, watched_object), TNR_POINTER};
     recent = aged = due = NULL;
+    safe = doubtful = (sorted_list){0};
     finalizer_kind = tnr_kind_add(
         &(tnr_kind_spec){"tnr_finalizer", .layout = {.size = sizeof(tnr_finalizer), &references, 1},
                          .mobility = TNR_NEVER_MOVES});
@@ -87,6 +101,47 @@ void tnr_visit_finalizers(tnr_visitor *visitor)
     tnr_visit(visitor, &recent);
     tnr_visit(visitor, &aged);
     tnr_visit(visitor, &due);
+    tnr_visit(visitor, &safe.first);
+    tnr_visit(visitor, &doubtful.first);
+}
+
+bool tnr_finalizers_are_sorted(void)
+{
+    return !__atomic_load_n(&aged, __ATOMIC_SEQ_CST);
+}
+
+/* The mark is not told of the links that change here. Instead each finalizer that is moved is
+ * reached, and the rest of its old list has a root. */
+bool tnr_sort_some_finalizers(tracer *t)
+{
+    if (!try_lock(&sorting_lock))
+        return false;
+    size_t count = 0;
+    for (tnr_finalizer *f; count < SORTED_AT_A_TIME && (f = aged); count++) {
+        bool is_safe = f->function && tnr_has_reached(t->view, f->watched_object);
+        sorted_list *list = is_safe ? &safe : &doubtful;
+        __atomic_store_n(&aged, f->next, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&f->next, list->first, __ATOMIC_RELAXED); /* as a client's store is */
+        *list = (sorted_list){f, list->last ? list->last : f};
+        tnr_visit(&t->visitor, &list->first);
+    }
+    drop_lock(&sorting_lock);
+    return count != 0;
+}
+
+static void put_back(sorted_list *list)
+{
+    if (!list->first)
+        return;
+    tnr_collector_store(&list->last->next, aged);
+    aged = list->first;
+    *list = (sorted_list){0};
+}
+
+void tnr_unsort_finalizers(void)
+{
+    put_back(&doubtful);
+    put_back(&safe);
 }
 
 static void prepend(tnr_finalizer **list, tnr_finalizer *f)
@@ -115,8 +170,11 @@ static tnr_finalizer **sift(tracer *first, tnr_finalizer **link)
 bool tnr_find_due_finalizers(tracer *first, bool only_recent)
 {
     const tnr_finalizer *due_before = due;
-    if (!only_recent)
+    if (!only_recent) {
+        put_back(&doubtful);
         sift(first, &aged);
+        put_back(&safe);
+    }
     tnr_finalizer **end = sift(first, &recent);
     tnr_collector_store(end, aged);
     aged = recent;

@@ -15,10 +15,10 @@
 enum {
     WHOLE = 1024,
     REST_PER_SLICE = 2, /* a thread gets this much time for each slice that it gives */
-    /* Unless the mark is behind by one part in this many of the live data. With no processor to
+    /* Unless the mark is behind by one part in this many of the heap's limit. With no processor to
      * spare it is always behind, so that is what the heap grows by. */
-    GRACE_SHARE = 3,
-    CROWDED_GRACE_SHARE = 7,
+    GRACE_SHARE = 4,
+    CROWDED_GRACE_SHARE = 16,
     OVERDUE_HASTE = 3 /* there was more to mark than expected, and the heap is past its limit */
 };
 
@@ -62,7 +62,7 @@ static bool work_for_a_slice(thread *self, size_t bytes)
         return false;
     uint64_t start = tnr_now();
     size_t share = tnr_world_has_spare_processor() ? GRACE_SHARE : CROWDED_GRACE_SHARE;
-    if (start < self->rests_until && !mark_is_behind(bytes, tnr_size.live / share))
+    if (start < self->rests_until && !mark_is_behind(bytes, tnr_size.limit / share))
         return false;
     bool worked = tnr_cycle_mark(start + SLICE);
     uint64_t duration = tnr_now() - start;

@@ -42,6 +42,7 @@ enum {
     STOPPED_GOALS = 6,
     UNTRACED_PER_SKIP = 4,
     FIRST_BYTES_PER_OBJECT = 32,
+    SCANNED_PER_GOAL_NANOSECOND = 8, /* bytes of references that take about three times the goal */
     MAX_IDLE_DOUBLINGS = 4
 };
 
@@ -64,6 +65,7 @@ static struct {
     /* From recent collections. Costs are nanoseconds for each byte. */
     double survival;
     double minor_cost, untraced_cost; /* of what was allocated */
+    double last_cost, steady_cost;    /* of a minor one, and the lower of that and the one before */
     double live_cost;                 /* of a full collection that stops the world */
     double promotion_rate;            /* bytes for each nanosecond of the program's */
     bool growing;
@@ -224,6 +226,12 @@ static size_t headroom(void)
                : max_size((size_t)expected, tnr_size.first_room / 8);
 }
 
+/* The nursery is not old yet, but takes memory. */
+static size_t room_for_mark(void)
+{
+    return excess(tnr_room(), min_size(policy.budget.bytes, MIN_NURSERY) + tnr_size.limit / 32);
+}
+
 static bool blocks_have_run_out(void)
 {
     return tnr_pool_taken() >= tnr_size.block_limit;
@@ -231,8 +239,8 @@ static bool blocks_have_run_out(void)
 
 bool tnr_policy_wants_cycle(void)
 {
-    return policy.concurrent &&
-           (tnr_room() <= headroom() || blocks_have_run_out() || tnr_policy_cycle_is_overdue());
+    return policy.concurrent && (room_for_mark() <= headroom() || blocks_have_run_out() ||
+                                 tnr_policy_cycle_is_overdue());
 }
 
 void tnr_policy_cycle_begun(void)
@@ -242,23 +250,22 @@ void tnr_policy_cycle_begun(void)
     size_t work =
         policy.marked_work ? policy.marked_work : tnr_old_bytes() / FIRST_BYTES_PER_OBJECT;
     tnr_pace_mark(work + work / (policy.growing ? 2 : 8),
-                  max_size(tnr_room(), tnr_size.first_room / 8));
+                  max_size(room_for_mark(), tnr_size.first_room / 8));
 }
 
 void tnr_policy_cycle_marked(void)
 {
     policy.promoted_while_marking = excess(tnr_old_bytes(), policy.old_at_start);
     tnr_size.overshoot =
- min_size(excess(tnr_pool_taken(), tnr_size.block_limit), tnr_size.block_limit / 4);
+        min_size(excess(tnr_pool_taken(), tnr_size.block_limit), tnr_size.block_limit / 4);
     policy.marked_work = tnr_cycle_work();
     policy.mark_time = tnr_cycle_time();
 }
 
 void tnr_policy_cycle_ended(bool wants_another)
 {
-    /* Of what was promoted meanwhile, some was dead, and some took the place of what had been marked. */
-    size_t floating = policy.promoted_while_marking / 3 * 2;
-    size_t live = max_size(excess(tnr_old_bytes(), floating), tnr_old_bytes() / 2);
+    size_t live =
+        max_size(excess(tnr_old_bytes(), policy.promoted_while_marking), tnr_old_bytes() / 2);
     /* A stop would have had another processor, and would have had to sweep. */
     policy.full_pause = (double)policy.mark_time * 0.6;
     policy.live_cost = policy.full_pause / (double)max_size(live, 1);
@@ -271,7 +278,7 @@ static void judge_bounded_minor(void)
 {
     double cycle_cost = policy.full_pause / (double)max_size(tnr_size.first_room, 1);
     judge(&policy.minors, policy.fixed_nursery || policy.survival < FEW_SURVIVE ||
-                              policy.minor_cost < cycle_cost * (1 - policy.survival));
+                              policy.steady_cost < cycle_cost * (1 - policy.survival));
     policy.untraced_left = policy.minors.cycles * UNTRACED_PER_SKIP;
 }
 
@@ -282,6 +289,9 @@ static void learn_from_minor(const collection_outcome *outcome, double survival)
     double weight = policy.allocated == 0 ? 1 : 0.5;
     policy.survival += weight * (survival - policy.survival);
     policy.minor_cost += weight * (cost - policy.minor_cost);
+    /* One pause in which the kernel took the processor away must not pass for the rule. */
+    policy.steady_cost = cost < policy.last_cost || !policy.last_cost ? cost : policy.last_cost;
+    policy.last_cost = cost;
     policy.minor_pauses += pause;
     policy.allocated += (double)outcome->allocated;
     policy.freed += (double)excess(outcome->allocated, outcome->swept.survived);
@@ -352,6 +362,8 @@ collection_plan tnr_policy_due_plan(void)
     if (policy.concurrent) {
         collection_plan plan = tnr_policy_plan(false);
         plan.untraced = policy.untraced_left != 0;
+        plan.scan_limit =
+            policy.fixed_nursery ? 0 : (size_t)policy.goal * SCANNED_PER_GOAL_NANOSECOND;
         return plan;
     }
     /* Short of its bytes, it was blocks that the budget ran out of. */
@@ -364,10 +376,10 @@ collection_plan tnr_policy_plan(bool full)
 {
     size_t heap = max_size(tnr_size.limit, tnr_pool_taken() * BLOCK_SIZE);
     size_t limit = min_size(heap / COPY_SHARE, tnr_empty_room() + heap / COPY_SHARE / 2);
-    return (collection_plan){full,
-                             (policy.copying ? MOVE_YOUNG : 0U) |
-                                 (policy.compaction.cycles_left ? 0U : MOVE_SPARSE),
-                             limit, false};
+    return (collection_plan){.full = full,
+                             .moves = (policy.copying ? MOVE_YOUNG : 0U) |
+                                      (policy.compaction.cycles_left ? 0U : MOVE_SPARSE),
+                             .copy_limit = limit};
 }
 
 bool tnr_policy_wants_compaction(bool thorough)

@@ -69,8 +69,14 @@ void tnr_count_assist(uint64_t duration)
 
 static void announce(tnr_event event)
 {
-    if (counts.callback)
-        counts.callback(&event, counts.data);
+    thread *self = tnr_current_thread;
+    if (!counts.callback)
+        return;
+    if (self)
+        self->announces = true;
+    counts.callback(&event, counts.data);
+    if (self)
+        self->announces = false;
 }
 
 void tnr_announce_pause(bool full)

@@ -139,15 +139,30 @@ static void advance_cycle(bool was_out_of_work, bool begin)
     }
 }
 
-void tnr_collect_stopped(const collection_plan *plan, uint64_t started_at, bool begin_cycle)
+/* What a minor collection would scan besides the survivors. It stops counting past `enough`. */
+static size_t bytes_to_scan(size_t enough)
 {
+    size_t bytes = 0;
+    for (const span *s = tnr_spans_in_use(); s; s = s->next)
+        bytes += s->plan && s->cell_count == 1 ? s->cell_size : 0;
+    for (size_t block = 0; bytes <= enough && (block = tnr_next_dirty_block(block)) < block_count();
+         block++)
+        bytes += tnr_dirty_bytes(block);
+    return bytes;
+}
+
+void tnr_collect_stopped(const collection_plan *given, uint64_t started_at, bool begin_cycle)
+{
+    tnr_gather_stores();
+    collection_plan chosen = *given, *plan = &chosen;
+    if (plan->scan_limit && !plan->untraced)
+        plan->untraced = bytes_to_scan(plan->scan_limit) > plan->scan_limit;
     collection_outcome outcome = {.full = plan->full,
                                   .untraced = plan->untraced,
                                   .early = tnr_spans_budget_expired(),
                                   .mutator_time = started_at - stopped.ended_at,
                                   .unreached = tnr_allocators_settle(true)};
     outcome.allocated = excess(tnr_spans_handed_out(), outcome.unreached);
-    tnr_gather_stores();
     verify_or_abort("before a collection");
     bool was_out_of_work = tnr_cycle_is_out_of_work();
     if (plan->full) {

@@ -1,8 +1,8 @@
 /* The tracer's loop.
  *
  * Work is an address and a plan. Nearly every plan is a bitmap of slots, scanned by one loop; the
- * other forms only break down into those. An object is marked when it is pushed, and prefetched a
- * few entries before it is scanned.
+ * other forms only break down into those. An object is pushed when it is marked. Its mark is
+ * prefetched a few references before that, and its cell a few entries before it is scanned.
  *
  * Marking in place uses plain stores. Two tracers may then both scan one object, which does no
  * harm: they write the same addresses into its slots. Everything that they read was written before
@@ -24,6 +24,7 @@
 
 enum {
     PREFETCH_DEPTH = 16,
+    PREFETCHED_LINES = 4,
     OBJECTS_PER_OFFER = 128,
     PART_WORDS = 8 * WINDOW /* a longer part is halved, so that tracers can share it */
 };
@@ -51,6 +52,17 @@ static uintptr_t reach_slowly(tracer *t, const word *slot, const span *s, size_t
     return (uintptr_t)tnr_evacuate(t, s, index, may_move) - (uintptr_t)cell_start(s, index);
 }
 
+ALWAYS_INLINE work_entry *mark_in_place(const trace_view *view, work_entry *top, delayed_mark cell)
+{
+    uint8_t state = __atomic_load_n(cell.mark, __ATOMIC_RELAXED);
+    if (is_reached(view, state))
+        return top;
+    __atomic_store_n(cell.mark, state | MARKED, __ATOMIC_RELAXED);
+    if (cell.work.plan)
+        *top++ = cell.work;
+    return top;
+}
+
 /* The view is a copy in the caller's frame, where stores to mark bytes cannot alias it. */
 ALWAYS_INLINE work_entry *reach(const trace_view *view, tracer *t, work_entry *top, word *slot,
                                 uintptr_t held, uintptr_t address)
@@ -71,16 +83,12 @@ ALWAYS_INLINE work_entry *reach(const trace_view *view, tracer *t, work_entry *t
             __atomic_store_n(slot, held + distance, __ATOMIC_RELAXED);
         return t->top;
     }
-    uint8_t *mark = &s->marks[index];
-    uint8_t state = __atomic_load_n(mark, __ATOMIC_RELAXED);
-    if (is_reached(view, state))
-        return top;
-    char *cell = cell_start(s, index);
-    uintptr_t plan = s->plan;
-    __atomic_store_n(mark, state | MARKED, __ATOMIC_RELAXED);
-    if (plan)
-        *top++ = (work_entry){cell, plan};
-    return top;
+    delayed_mark cell = {&s->marks[index], {cell_start(s, index), s->plan}};
+    __builtin_prefetch(cell.mark, 1);
+    delayed_mark *place = &t->delayed[t->next_delayed++ % DELAYED_MARKS];
+    delayed_mark oldest = *place;
+    *place = cell;
+    return oldest.mark ? mark_in_place(view, top, oldest) : top;
 }
 
 /* An ambiguous word never moves its object. If one has moved, the word was not among those that
@@ -124,6 +132,17 @@ ALWAYS_INLINE work_entry *make_room(tracer *t, work_entry *top, size_t entries)
     t->top = top;
     tnr_tracer_spill(t);
     return t->top;
+}
+
+static work_entry *mark_delayed(tracer *t, work_entry *top)
+{
+    top = make_room(t, top, DELAYED_MARKS);
+    for (size_t count = min_size(t->next_delayed, DELAYED_MARKS), i = 0; i < count; i++) {
+        top = mark_in_place(t->view, top, t->delayed[i]);
+        t->delayed[i].mark = NULL;
+    }
+    t->next_delayed = 0;
+    return top;
 }
 
 /* Scans a cell, and all that it leads to inside its span. A structure that was built in one go lies
@@ -171,7 +190,7 @@ ALWAYS_INLINE work_entry *scan_locally(const trace_view *view, tracer *t, work_e
 void tnr_trace_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type)
 {
     tracer *t = (tracer *)visitor;
-    t->top = scan_slot(t->view, t, make_room(t, t->top, 1), slot, type);
+    t->top = mark_delayed(t, scan_slot(t->view, t, make_room(t, t->top, 1), slot, type));
 }
 
 static void expand_part(tracer *t, char *address, size_t words)
@@ -179,6 +198,7 @@ static void expand_part(tracer *t, char *address, size_t words)
     const span *s = &tnr_space.blocks[block_number((uintptr_t)address)];
     char *cell = cell_start(s, cell_index(s, (uintptr_t)address));
     if (s->kind->is_ephemeron) {
+        t->top = mark_delayed(t, t->top); /* or its key could be marked with nobody watching */
         tnr_scan_ephemeron(t, cell);
         return;
     }
@@ -312,6 +332,8 @@ void tnr_trace_drain(tracer *t)
             t->top = top;
             t->scanned += scanned;
             trace_advice advice = t->advise(t);
+            if (advice == BREAK_OFF)
+                t->top = mark_delayed(t, top);
             /* What is being prefetched is work like any other, but a tracer that shares keeps some.
              */
             while (advice != GO_ON && tail - head > (advice == SHARE)) {
@@ -327,12 +349,18 @@ void tnr_trace_drain(tracer *t)
         }
         while (top > t->stack && tail - head < PREFETCH_DEPTH) {
             work_entry entry = *--top;
-            __builtin_prefetch(entry.address);
+            /* Most structures are built from their leaves, so what a cell leads to lies before it.
+             */
+            for (size_t line = 0; line < PREFETCHED_LINES; line++)
+                __builtin_prefetch(entry.address - line * CACHE_LINE);
             queue[tail++ % PREFETCH_DEPTH] = entry;
         }
-        if (head == tail)
+        if (head != tail)
+            top = scan(&view, t, top, queue[head++ % PREFETCH_DEPTH], &scanned);
+        else if (t->next_delayed)
+            top = mark_delayed(t, top);
+        else
             break;
-        top = scan(&view, t, top, queue[head++ % PREFETCH_DEPTH], &scanned);
     }
     t->top = top;
     t->scanned += scanned;

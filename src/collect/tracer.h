@@ -8,7 +8,8 @@
 
 enum {
     MAX_TRACERS = 64,
-    STACK_ENTRIES = 4096
+    STACK_ENTRIES = 4096,
+    DELAYED_MARKS = 16
 };
 
 typedef struct {
@@ -53,6 +54,12 @@ typedef enum {
     BREAK_OFF
 } trace_advice;
 
+/* A cell that has been reached, while its mark is being prefetched. */
+typedef struct {
+    uint8_t *mark; /* null if there is none */
+    work_entry work;
+} delayed_mark;
+
 typedef struct tracer {
     _Alignas(CACHE_LINE) tnr_visitor visitor;
     const trace_view *view;
@@ -66,6 +73,8 @@ typedef struct tracer {
     size_t scanned;          /* objects, since its owner last reset this */
     uint64_t deadline;
     atomic_bool taken; /* by some thread */
+    size_t next_delayed;
+    delayed_mark delayed[DELAYED_MARKS]; /* none outside tnr_trace_drain */
     work_entry stack[STACK_ENTRIES];
     char *near[2 * MARKS_PER_BLOCK]; /* cells to scan in the current span */
 } tracer;

@@ -7,7 +7,11 @@
 #include "control/lifecycle.h"
 #include "control/wait.h"
 #include "platform/error.h"
+#include "platform/machine.h"
 #include "thread/world.h"
+
+/* A finalizer that takes longer may be waiting for the thread that is out of memory. */
+#define PATIENCE (500 * TNR_MILLISECOND)
 
 static struct {
     bool on_demand;
@@ -15,6 +19,8 @@ static struct {
     atomic_bool claimed; /* somebody has started the thread, or is doing so */
     atomic_bool dismissed;
     _Atomic(tnr_thread *) thread;
+    _Atomic size_t finished; /* calls */
+    uintptr_t served;        /* the news when the thread last found none due; a word to wait on */
 } finalization;
 
 void tnr_finalization_open(bool on_demand)
@@ -34,6 +40,7 @@ static bool run_one(tnr_thread *self)
     call.function(self, call.object, call.data);
     enter_runtime(thread_of(self));
     self->interrupts_disabled--;
+    finalization.finished++;
     return true;
 }
 
@@ -77,12 +84,35 @@ static void *serve(tnr_thread *self, void *unused)
         uintptr_t seen = __atomic_load_n(&tnr_finalizer_news, __ATOMIC_SEQ_CST);
         run_until_dismissed(self);
         tnr_wipe_stack();
+        tnr_atomic_begin(self);
+        __atomic_store_n(&finalization.served, seen, __ATOMIC_SEQ_CST);
+        tnr_wake(&finalization.served, SIZE_MAX);
+        tnr_atomic_end(self);
         if (finalization.dismissed || retire_if_deserted(task_of(self)))
             break;
         tnr_wait_and_deliver(task_of(self), &tnr_finalizer_news, seen, TNR_FOREVER);
     }
     step_out_of_runtime(thread_of(self));
     return unused;
+}
+
+bool tnr_await_finalizers(thread *waiter)
+{
+    task *self = task_of(waiter);
+    uintptr_t news = __atomic_load_n(&tnr_finalizer_news, __ATOMIC_SEQ_CST);
+    if (!finalization.thread || self->is_runtimes)
+        return false;
+    enter_runtime(&self->thread);
+    for (;;) {
+        uintptr_t served = __atomic_load_n(&finalization.served, __ATOMIC_SEQ_CST);
+        size_t finished = finalization.finished;
+        if ((intptr_t)(served - news) >= 0 || (tnr_wait_on(self, &finalization.served, served,
+                                                           tnr_after(PATIENCE)) == WAIT_TIMED_OUT &&
+                                               finalization.finished == finished))
+            break;
+    }
+    step_out_of_runtime(&self->thread);
+    return true;
 }
 
 tnr_status tnr_finalizer_thread_start(task *self)

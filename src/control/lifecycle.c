@@ -202,6 +202,8 @@ tnr_status tnr_end_thread(task *self, void *result, bool terminated)
     tnr_status status = check_may_wait(public_of(self), "end the thread");
     if (status != TNR_OK)
         return status;
+    if (self->is_runtimes)
+        return tnr_fail(TNR_WRONG_STATE, "cannot end the finalizer thread");
     frame *base = self->frames;
     while (base && base->type != THREAD_FRAME)
         base = base->outer;

@@ -25,6 +25,15 @@ size_t tnr_next_dirty_block(size_t block)
     return find_nonzero(tnr_space.dirty_blocks, block, block_count());
 }
 
+size_t tnr_dirty_bytes(size_t block)
+{
+    const uint8_t *cards = card_at(block_start(block));
+    uintptr_t sums = 0;
+    for (size_t at = 0; at < CARDS_PER_BLOCK; at += WORD_SIZE)
+        sums += load_bytes(cards + at);
+    return (sums * EACH_BYTE(1) >> (WORD_BITS - CHAR_BIT)) * CARD_SIZE;
+}
+
 /* `next` is the first cell that has not been passed whole yet. */
 static void each_part_in(span *s, uintptr_t low, uintptr_t high, size_t *next, uint8_t required,
                          part_function *function, void *data)

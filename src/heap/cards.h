@@ -1,8 +1,9 @@
 /* Cards: a byte for each stretch of the heap, non-zero if a reference may have been stored there.
  *
  * Between collections, every slot of an old object that refers to a young one is on a dirty card in
- * a dirty block, or in a log (store_log.h). Cards that cover young cells alone are dirtied when those are handed out, without
- * their block, so that stores into new objects never leave the barrier's fast path.
+ * a dirty block, or in a log (store_log.h). Cards that cover young cells alone are dirtied when
+ * those are handed out, without their block, so that stores into new objects never leave the
+ * barrier's fast path.
  */
 #pragma once
 
@@ -39,6 +40,9 @@ void tnr_cards_dirty_all(void);
 
 /* The first dirty block from this one on, or block_count(). */
 size_t tnr_next_dirty_block(size_t block);
+
+/* The bytes under its dirty cards. */
+size_t tnr_dirty_bytes(size_t block);
 
 /* Receives words [from, to) of a cell. */
 typedef void part_function(void *data, span *s, char *cell, size_t from, size_t to);

@@ -8,9 +8,10 @@
 enum {
     HINTED_ROWS = 16,
     RESERVE_SHARE = 32, /* of the limit */
+    LEAST_RESERVE = 4,  /* blocks */
     READY_BLOCKS = 64,
     READY_STEP = 8,
-    RELEASE_STEP = 32   /* blocks; the kernel holds up page faults meanwhile */
+    RELEASE_STEP = 32 /* blocks; the kernel holds up page faults meanwhile */
 };
 
 /* A bit for each block. */
@@ -25,7 +26,7 @@ static struct {
     block_set resident; /* free, and holding memory with old contents */
     size_t used;        /* blocks from here up have never been taken */
     size_t taken, limit, resident_count, resident_goal;
-    size_t resident_end; /* none is resident from here up */
+    size_t resident_end;         /* none is resident from here up */
     _Atomic size_t wanted_ready; /* blocks, since the resident ones last ran low */
     const char *limit_name;
 } pool;
@@ -76,8 +77,8 @@ static size_t find_row(block_set *set, size_t count)
 
 static size_t surplus(void)
 {
-    return excess(pool.resident_count,
- max_size(excess(pool.resident_goal, pool.taken), pool.resident_goal ? READY_BLOCKS : 0));
+    return excess(pool.resident_count, max_size(excess(pool.resident_goal, pool.taken),
+                                                pool.resident_goal ? READY_BLOCKS : 0));
 }
 
 /* Takes the highest row of resident blocks, up to `most`, out of that set. Returns how many. */
@@ -137,7 +138,9 @@ bool tnr_pool_release_some(futex_lock *lock)
 
 size_t tnr_pool_available(pool_access access)
 {
-    size_t kept_back = divide_up(pool.limit, 2 * (size_t)RESERVE_SHARE) * (WITH_RESERVE - access);
+    size_t kept_back =
+        max_size(divide_up(pool.limit, 2 * (size_t)RESERVE_SHARE), LEAST_RESERVE / 2) *
+        (WITH_RESERVE - access);
     return excess(pool.limit, pool.taken + kept_back);
 }
 
@@ -164,7 +167,8 @@ size_t tnr_pool_take(size_t count, pool_access access, bool *zeroed)
     pool.resident_count -= were_resident;
     release_in_exchange(count - were_resident);
     /* The budget covers what is under the goal, and that will be taken before anything is freed. */
-    size_t ahead = pool.taken > pool.resident_goal ? READY_BLOCKS / 2 : pool.resident_goal - pool.taken;
+    size_t ahead =
+        pool.taken > pool.resident_goal ? READY_BLOCKS / 2 : pool.resident_goal - pool.taken;
     if (count < READY_STEP && pool.resident_count < READY_BLOCKS / 2)
         pool.wanted_ready = excess(min_size(READY_BLOCKS, ahead), pool.resident_count);
     *zeroed = !were_resident;

@@ -66,9 +66,13 @@ static tnr_status open_heap(const tnr_options *options)
 
 static tnr_status open_threads(const tnr_options *options, tnr_thread **self)
 {
-    tnr_thread_hooks =
-        (thread_hooks){tnr_work_assist,       tnr_collect_if_owed,  tnr_interrupt_return,
-                       tnr_interrupt_context, tnr_raise_exhaustion, tnr_wake};
+    tnr_thread_hooks = (thread_hooks){tnr_work_assist,
+                                      tnr_collect_if_owed,
+                                      tnr_interrupt_return,
+                                      tnr_interrupt_context,
+                                      tnr_raise_exhaustion,
+                                      tnr_await_finalizers,
+                                      tnr_wake};
     tnr_visit_upper_roots = tnr_visit_tasks;
     tnr_locks_open();
     tnr_status status = tnr_watch_forks();

@@ -23,5 +23,7 @@ tnr_status tnr_refuse_caller(const tnr_thread *self, const char *action)
     if (is_parked(tnr_current_thread))
         return tnr_fail(TNR_WRONG_STATE, "cannot %s inside a blocking call; use tnr_call_unblocked",
                         action);
+    if (tnr_current_thread->announces)
+        return tnr_fail(TNR_WRONG_STATE, "cannot %s inside the event callback", action);
     return tnr_fail(TNR_WRONG_STATE, "cannot %s inside a pseudo-atomic section", action);
 }

@@ -43,6 +43,7 @@ typedef struct thread {
     uint64_t spent_budget; /* the number of the one that made a collection owed */
     uint64_t rests_until;  /* from marking */
 
+    bool announces;          /* it is in the event callback, and holds the world lock */
     bool handles_exhaustion; /* so it may use the heap's reserve */
 
     pid_t id;
@@ -91,6 +92,7 @@ typedef struct {
     void (*interrupt_return)(thread *self, const void *caller);
     void (*interrupt_context)(thread *self, siginfo_t *info, ucontext_t *context);
     bool (*out_of_memory)(thread *self, size_t size); /* true if the allocation should try again */
+    bool (*await_finalizers)(thread *self);           /* false if there are none to wait for */
     void (*wake)(const uintptr_t *address, size_t count); /* those that wait on a word */
 } thread_hooks;
 
@@ -153,12 +155,13 @@ static inline tnr_status check_caller(tnr_thread *self, const char *action)
     return tnr_refuse_caller(self, action);
 }
 
-/* The same, and outside any pseudo-atomic section. */
+/* The same, and outside any pseudo-atomic section and the event callback. */
 static inline tnr_status check_may_wait(tnr_thread *self, const char *action)
 {
     tnr_status status = check_caller(self, action);
-    return status == TNR_OK && is_atomic(thread_of(self)) ? tnr_refuse_caller(self, action)
-                                                          : status;
+    return status == TNR_OK && (is_atomic(thread_of(self)) || thread_of(self)->announces)
+               ? tnr_refuse_caller(self, action)
+               : status;
 }
 
 /* For a slow path that inline code called inside a sequence, perhaps on a record that is not the
