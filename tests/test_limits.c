@@ -50,6 +50,12 @@ TEST(exhaust_unwind_drop_and_allocate_100_times)
     }
 }
 
+TEST(the_smallest_heap_has_a_reserve)
+{
+    start_with((tnr_options){.max_heap = MB});
+    exhaust_and_drop(main_thread);
+}
+
 static tnr_verdict drop_cache(tnr_thread *self, tnr_condition *condition, void *unused)
 {
     (void)self, (void)condition, (void)unused;
@@ -97,27 +103,33 @@ TEST(a_nursery_that_wholly_survives_near_the_limit_stays_within_it)
     assert_true(tnr_get_statistics().heap_bytes <= 16 * MB && resident_bytes() < before + 24 * MB);
 }
 
+static int limited_resource;
+
 static void exhaust_address_space(void)
 {
-    char line[64];
+    size_t pages[6];
+    char line[128], *at = line;
     FILE *file = fopen("/proc/self/statm", "r");
     require(file && fgets(line, sizeof line, file));
-    rlim_t limit = strtoul(line, NULL, 10) * (size_t)getpagesize() + 300 * MB;
-    require(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}) == 0);
+    for (size_t i = 0; i < COUNT_OF(pages); i++)
+        pages[i] = strtoul(at, &at, 10);
+    rlim_t limit = pages[limited_resource == RLIMIT_AS ? 0 : 5] * (size_t)getpagesize() + 300 * MB;
+    require(setrlimit(limited_resource, &(struct rlimit){limit, limit}) == 0);
     start_with((tnr_options){0});
-    tnr_condition caught;
-    require(tnr_try(main_thread, exhaust, NULL, NULL, &caught) == TNR_THROWN &&
-            caught.type == TNR_OUT_OF_MEMORY);
-    assert_error(TNR_NO_MEMORY, "address space");
+    require(tnr_catch(main_thread, TAG, exhaust_under_handler, NULL, NULL) == TNR_THROWN);
     require(tnr_get_statistics().live_bytes > 64 * MB);
 }
 
 TEST(running_out_of_address_space_is_a_condition_too)
 {
-    char output[1000];
-    int status = run_in_child(exhaust_address_space, output, sizeof output);
-    assert_string_equal(output, "");
-    assert_int_equal(status, 0);
+    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        char output[1000];
+        limited_resource = resources[i];
+        int status = run_in_child(exhaust_address_space, output, sizeof output);
+        assert_string_equal(output, "");
+        assert_int_equal(status, 0);
+    }
 }
 
 static void write_file(const char *path, const char *text)
@@ -281,6 +293,24 @@ TEST(events_and_the_histogram_account_for_every_pause)
     assert_in_range(paused, at_most / 2 - in_histogram * TNR_MICROSECOND, at_most);
 }
 
+static void try_to_collect(const tnr_event *event, void *refusals)
+{
+    (void)event;
+    require(tnr_collect(main_thread, TNR_COLLECT_MINOR) == TNR_WRONG_STATE);
+    require(strstr(tnr_error_message(), "event callback"));
+    require(!tnr_alloc_sized(main_thread, TNR_BYTES, MB));
+    ++*(int *)refusals;
+}
+
+TEST(an_event_callback_cannot_collect)
+{
+    int refusals = 0;
+    assert_ok(tnr_set_event_callback(main_thread, try_to_collect, &refusals));
+    collect(TNR_COLLECT_FULL);
+    assert_ok(tnr_set_event_callback(main_thread, NULL, NULL));
+    assert_int_equal(refusals, 2);
+}
+
 static void make_deep(tnr_thread *self, long depth)
 {
     node *held = new_node(self, NULL, depth);
@@ -306,7 +336,9 @@ TEST(collections_grow_rarer_as_the_stack_grows_deeper)
     assert_true(collection_count() < 60);
 }
 
-RUN_TESTS(WITH_OPTIONS(exhaust_unwind_drop_and_allocate_100_times),
+RUN_TESTS(WITH_OPTIONS(the_smallest_heap_has_a_reserve),
+          WITH_RUNTIME(an_event_callback_cannot_collect),
+          WITH_OPTIONS(exhaust_unwind_drop_and_allocate_100_times),
           WITH_OPTIONS(a_handler_can_free_memory_and_resume),
           WITH_OPTIONS(a_nursery_that_wholly_survives_near_the_limit_stays_within_it),
           WITH_OPTIONS(running_out_of_address_space_is_a_condition_too),

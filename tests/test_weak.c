@@ -228,6 +228,96 @@ TEST(foreign_memory_brings_collections_on_and_finalizers_run_on_their_own_thread
     assert_int_equal(tnr_get_statistics().foreign_bytes, 0);
 }
 
+static void count_slowly(tnr_thread *self, void *object, void *data)
+{
+    (void)object, (void)data;
+    assert_ok(tnr_mutex_lock(self, &mutex, TNR_FOREVER));
+    assert_ok(tnr_sleep_until(self, tnr_after(TNR_MILLISECOND)));
+    assert_ok(tnr_mutex_unlock(self, &mutex));
+    require(tnr_thread_exit(self, NULL) == TNR_WRONG_STATE);
+    finalized++;
+}
+
+static long allocate_finalized_buffers(long count)
+{
+    for (long i = 0; i < count; i++) {
+        void *buffer = tnr_alloc_sized(main_thread, TNR_BYTES, MB);
+        if (!buffer || !tnr_finalize(main_thread, buffer, count_slowly, NULL))
+            return i;
+    }
+    return count;
+}
+
+TEST(an_allocation_waits_for_finalizers_unless_they_wait_for_it)
+{
+    start_with((tnr_options){.max_heap = 16 * MB});
+    finalized = 0;
+    assert_int_equal(allocate_finalized_buffers(200), 200);
+    assert_true(finalized > 180);
+    assert_ok(tnr_mutex_lock(main_thread, &mutex, TNR_FOREVER));
+    assert_true(allocate_finalized_buffers(200) < 16);
+    assert_error(TNR_NO_MEMORY, "max_heap");
+    assert_ok(tnr_mutex_unlock(main_thread, &mutex));
+}
+
+enum {
+    WATCHED_NODES = 50000
+};
+
+static uint8_t times_finalized[WATCHED_NODES];
+
+static void count_by_value(tnr_thread *self, void *object, void *data)
+{
+    (void)self;
+    require(((node *)object)->value == ((node *)data)->value);
+    times_finalized[((node *)object)->value]++;
+}
+
+static void watch_list(tnr_thread *self)
+{
+    roots[0] = make_list(self, WATCHED_NODES);
+    for (node *n = roots[0]; n; n = n->next)
+        require(tnr_finalize(self, n, count_by_value, new_node(self, NULL, n->value)));
+}
+
+static void drop_every_second(tnr_thread *self)
+{
+    for (node *n = roots[0]; n && n->next; n = n->next)
+        TNR_STORE(self, n->next, n->next->next);
+}
+
+static void check_times_finalized(tnr_thread *self)
+{
+    tnr_run_finalizers(self);
+    const node *n = roots[0];
+    for (long value = WATCHED_NODES; value-- > 0;) {
+        bool alive = n && n->value == value;
+        require(times_finalized[value] == !alive);
+        n = alive ? n->next : n;
+    }
+}
+
+TEST(a_concurrent_mark_finds_just_the_dead_among_many_finalizers_even_if_it_is_abandoned)
+{
+    start_with((tnr_options){.finalize_on_demand = true, .verify = true});
+    elsewhere(watch_list);
+    for (uint64_t round = 0; round < 12; round++) {
+        collect(TNR_COLLECT_FULL);
+        elsewhere(drop_every_second);
+        collect(TNR_COLLECT_CONCURRENT);
+        if (round % 2)
+            assert_ok(tnr_sleep_until(main_thread, tnr_after(round * 100 * TNR_MICROSECOND)));
+        collect_to_the_end(round % 2 ? TNR_COLLECT_FULL : TNR_COLLECT_CONCURRENT);
+        elsewhere(check_times_finalized);
+    }
+}
+
+TEST(a_null_weak_reference_reads_as_broken)
+{
+    assert_true(tnr_weak_is_broken(NULL) && !tnr_weak_get(NULL) && !tnr_weak_value(NULL) &&
+                !tnr_weak_note(NULL));
+}
+
 TEST(an_untraced_value_and_a_wrong_queue_are_refused)
 {
     node *n = new_node(main_thread, NULL, 1);
@@ -240,7 +330,11 @@ TEST(an_untraced_value_and_a_wrong_queue_are_refused)
     assert_null(tnr_weak_queue_pop(main_thread, (tnr_weak_queue *)weak));
 }
 
-RUN_TESTS(WITH_RUNTIME(an_untraced_value_and_a_wrong_queue_are_refused),
+RUN_TESTS(WITH_OPTIONS(an_allocation_waits_for_finalizers_unless_they_wait_for_it),
+          WITH_OPTIONS(
+              a_concurrent_mark_finds_just_the_dead_among_many_finalizers_even_if_it_is_abandoned),
+          WITH_RUNTIME(a_null_weak_reference_reads_as_broken),
+          WITH_RUNTIME(an_untraced_value_and_a_wrong_queue_are_refused),
           WITH_OPTIONS(a_key_that_only_its_own_value_keeps_dies),
           WITH_OPTIONS(shuffled_chains_of_ephemerons_take_linear_time),
           WITH_RUNTIME(an_identity_hash_is_well_mixed_and_survives_moving),

@@ -48,8 +48,9 @@ TNR_API uint32_t tnr_identity_hash(const void *object);
 /* Has function(a thread, the object, data) called once, after the object has become unreachable and
  * the weak references to it have broken. It runs on the finalizer thread or in tnr_run_finalizers,
  * never inside an allocation, in no order, and with interrupts disabled. It may do anything but end
- * its thread, such as keep the object or register it again. `data` may be a reference, which stays
- * alive until then, so it must not lead to the object. Returns null on failure. Collects. */
+ * the finalizer thread, such as keep the object or register it again. `data` may be a reference,
+ * which stays alive until then, so it must not lead to the object. Returns null on failure.
+ * Collects. */
 typedef void tnr_finalizer_function(tnr_thread *self, void *object, void *data);
 TNR_API tnr_finalizer *tnr_finalize(tnr_thread *self, void *object,
                                     tnr_finalizer_function *function, void *data);

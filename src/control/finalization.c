@@ -4,6 +4,7 @@
 #include <tenure/unwind.h>
 
 #include "collect/finalizers.h"
+#include "collect/sweep.h"
 #include "control/lifecycle.h"
 #include "control/wait.h"
 #include "platform/error.h"
@@ -102,13 +103,16 @@ bool tnr_await_finalizers(thread *waiter)
     uintptr_t news = __atomic_load_n(&tnr_finalizer_news, __ATOMIC_SEQ_CST);
     if (!finalization.thread || self->is_runtimes)
         return false;
+    /* Past this many, they are being made due as fast as they are run. */
+    size_t last = finalization.finished + tnr_old_bytes() / MIN_CELL_SIZE;
     enter_runtime(&self->thread);
     for (;;) {
         uintptr_t served = __atomic_load_n(&finalization.served, __ATOMIC_SEQ_CST);
         size_t finished = finalization.finished;
-        if ((intptr_t)(served - news) >= 0 || (tnr_wait_on(self, &finalization.served, served,
-                                                           tnr_after(PATIENCE)) == WAIT_TIMED_OUT &&
-                                               finalization.finished == finished))
+        if ((intptr_t)(served - news) >= 0 || finished > last ||
+            (tnr_wait_on(self, &finalization.served, served, tnr_after(PATIENCE)) ==
+                 WAIT_TIMED_OUT &&
+             finalization.finished == finished))
             break;
     }
     step_out_of_runtime(&self->thread);

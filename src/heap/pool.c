@@ -266,7 +266,8 @@ tnr_status tnr_pool_open(size_t limit, const char *name)
         return tnr_fail(TNR_NO_MEMORY, "no memory for the table of free blocks");
     pool.resident.words = pool.free.words + set_size() / WORD_SIZE;
     pool.limit = min_size(limit, tnr_space.capacity) >> BLOCK_SHIFT;
-    pool.limit_name = limit <= tnr_space.capacity ? name : "the address space";
+    pool.limit_name =
+        limit <= tnr_space.capacity ? name : "the address space (see ulimit -v and -d)";
     pool.resident_goal = pool.limit;
     return TNR_OK;
 }

@@ -41,7 +41,9 @@ uint64_t tnr_available_memory(void)
 
 size_t tnr_address_space_share(void)
 {
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    getrlimit(RLIMIT_AS, &limit);
-    return limit.rlim_cur / 2 < CPU_MAX_RESERVATION ? limit.rlim_cur / 2 : CPU_MAX_RESERVATION;
+    struct rlimit all = {RLIM_INFINITY, RLIM_INFINITY}, writable = all;
+    getrlimit(RLIMIT_AS, &all);
+    getrlimit(RLIMIT_DATA, &writable);
+    rlim_t half = (all.rlim_cur < writable.rlim_cur ? all.rlim_cur : writable.rlim_cur) / 2;
+    return half < CPU_MAX_RESERVATION ? half : CPU_MAX_RESERVATION;
 }
