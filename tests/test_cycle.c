@@ -214,7 +214,7 @@ TEST(a_large_new_array_is_not_scanned_in_a_pause_and_held_bytes_stay_meanwhile)
     node *volatile end = past_the_end;
     collect(TNR_COLLECT_MINOR);
     for (int round = 0; round < 4; round++) {
-        make_garbage(main_thread, 64 * KB);
+        make_garbage(main_thread, 4 * sizeof(node));
         elsewhere(make_dead_array);
         elsewhere(make_dead_array);
     }

@@ -97,6 +97,58 @@ static void check_chain(tnr_thread *self)
         require(((node *)tnr_weak_value(weaks[i]))->value == (long)tnr_weak_note(weaks[i]) + 1);
 }
 
+static size_t weak_count;
+
+static void add_ephemeron(tnr_thread *self, void *key, void *value)
+{
+    tnr_weak *weak = ephemeron(self, key, value, 0);
+    TNR_STORE(self, weaks[weak_count++], weak);
+}
+
+/* Keeps an array through a chain so tangled that it is reached only once keys are being watched. */
+static void **new_late_array(tnr_thread *self, size_t count)
+{
+    void **array = tnr_alloc_array(self, TNR_POINTERS, 0, count, sizeof(void *));
+    void *keys[65] = {array};
+    for (size_t i = 1; i < COUNT_OF(keys); i++)
+        keys[i] = new_node(self, NULL, 0);
+    for (size_t i = 0; i < 64; i++)
+        add_ephemeron(self, keys[i * 27 % 64 + 1], keys[i * 27 % 64]);
+    roots[0] = keys[64];
+    return array;
+}
+
+static void make_popular_keys(tnr_thread *self)
+{
+    void **array = new_late_array(self, 56);
+    for (size_t i = 0; i < 56; i++)
+        TNR_STORE(self, array[i], tnr_alloc_sized(self, i % 55 ? TNR_POINTERS : TNR_BYTES, 16));
+    for (size_t i = 0; i < 200000; i++)
+        add_ephemeron(self, array[i < 4080 ? 0 : 55], NULL);
+}
+
+/* The ephemeron is scanned just after its key, which has a span to itself, has been reached. */
+static void make_key_near_its_ephemeron(tnr_thread *self)
+{
+    void **array = new_late_array(self, 18);
+    for (size_t i = 1; i < 18; i++)
+        TNR_STORE(self, array[i], tnr_alloc_sized(self, TNR_BYTES, i < 17 ? 16 : MB));
+    TNR_STORE(self, array[0], ephemeron(self, array[17], NULL, 0));
+}
+
+TEST(keys_that_are_reached_last_keep_all_their_ephemerons)
+{
+    void (*const makers[])(tnr_thread *) = {make_popular_keys, make_key_near_its_ephemeron};
+    for (size_t i = 0; i < COUNT_OF(makers); i++) {
+        start_weak((tnr_options){.tracers = 1, .never_move = true, .min_heap = 64 * MB}, 201000);
+        weak_count = 0;
+        elsewhere(makers[i]);
+        collect(TNR_COLLECT_FULL);
+        assert_null(tnr_weak_queue_pop(main_thread, queue));
+        shut_down(NULL);
+    }
+}
+
 /* In quadratic time the longer chain would take hours. */
 TEST(shuffled_chains_of_ephemerons_take_linear_time)
 {
@@ -241,19 +293,30 @@ static void count_slowly(tnr_thread *self, void *object, void *data)
 static long allocate_finalized_buffers(long count)
 {
     for (long i = 0; i < count; i++) {
-        void *buffer = tnr_alloc_sized(main_thread, TNR_BYTES, MB);
-        if (!buffer || !tnr_finalize(main_thread, buffer, count_slowly, NULL))
+        void *buffer = tnr_alloc_sized(tnr_self(), TNR_BYTES, MB);
+        if (!buffer || !tnr_finalize(tnr_self(), buffer, count_slowly, NULL))
             return i;
     }
     return count;
+}
+
+static void *allocate_on_thread(tnr_thread *self, void *unused)
+{
+    (void)self;
+    require(allocate_finalized_buffers(100) == 100);
+    return unused;
 }
 
 TEST(an_allocation_waits_for_finalizers_unless_they_wait_for_it)
 {
     start_with((tnr_options){.max_heap = 16 * MB});
     finalized = 0;
-    assert_int_equal(allocate_finalized_buffers(200), 200);
-    assert_true(finalized > 180);
+    tnr_thread *threads[4];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        threads[i] = spawn(allocate_on_thread, NULL);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        join(threads[i]);
+    assert_true(finalized > 380);
     assert_ok(tnr_mutex_lock(main_thread, &mutex, TNR_FOREVER));
     assert_true(allocate_finalized_buffers(200) < 16);
     assert_error(TNR_NO_MEMORY, "max_heap");
@@ -305,6 +368,8 @@ TEST(a_concurrent_mark_finds_just_the_dead_among_many_finalizers_even_if_it_is_a
         collect(TNR_COLLECT_FULL);
         elsewhere(drop_every_second);
         collect(TNR_COLLECT_CONCURRENT);
+        require(tnr_finalize(main_thread, roots[0], count_by_value, NULL));
+        collect(TNR_COLLECT_MINOR);
         if (round % 2)
             assert_ok(tnr_sleep_until(main_thread, tnr_after(round * 100 * TNR_MICROSECOND)));
         collect_to_the_end(round % 2 ? TNR_COLLECT_FULL : TNR_COLLECT_CONCURRENT);
@@ -330,7 +395,8 @@ TEST(an_untraced_value_and_a_wrong_queue_are_refused)
     assert_null(tnr_weak_queue_pop(main_thread, (tnr_weak_queue *)weak));
 }
 
-RUN_TESTS(WITH_OPTIONS(an_allocation_waits_for_finalizers_unless_they_wait_for_it),
+RUN_TESTS(WITH_OPTIONS(keys_that_are_reached_last_keep_all_their_ephemerons),
+          WITH_OPTIONS(an_allocation_waits_for_finalizers_unless_they_wait_for_it),
           WITH_OPTIONS(
               a_concurrent_mark_finds_just_the_dead_among_many_finalizers_even_if_it_is_abandoned),
           WITH_RUNTIME(a_null_weak_reference_reads_as_broken),

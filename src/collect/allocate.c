@@ -19,6 +19,7 @@ typedef struct {
 } cell_request;
 
 static _Atomic size_t stress_count;
+static _Atomic size_t rescues; /* allocations that succeeded after a collection */
 
 static tnr_status refuse_size(const kind *k, size_t size)
 {
@@ -147,24 +148,29 @@ static char *claim_or_collect(cell_request *r)
     /* A run that was granted is lost again only if another thread collects first. */
     for (r->granted = true; !(cell = claim(r, last_resort(r))) && status == TNR_OK && r->granted;)
         status = tnr_collect_for_memory(r->thread, obtain_before_others, r);
-    if (!cell && status == TNR_STALLED)
+    if (cell)
+        rescues++;
+    else if (status == TNR_STALLED)
         tnr_fail(TNR_NO_MEMORY, "out of memory, and cannot collect: %s", tnr_error_message());
-    else if (!cell)
+    else
         report_exhaustion(r, "");
     return cell;
 }
 
 /* Dead objects take room until their finalizers have run. Those may keep them, so this goes on only
- * while the heap shrinks. */
+ * while the heap shrinks, or other threads get what is freed. */
 static char *claim_or_finalize(cell_request *r)
 {
-    char *cell;
-    for (size_t least = SIZE_MAX; !(cell = claim_or_collect(r)) && tnr_old_bytes() < least;) {
-        least = tnr_old_bytes();
-        if (!tnr_thread_hooks.await_finalizers(r->thread))
-            break;
+    for (size_t least = SIZE_MAX, before_last = 0;;) {
+        size_t before = rescues;
+        char *cell = claim_or_collect(r);
+        size_t old = tnr_old_bytes();
+        if (cell || (old >= least && rescues == before_last) ||
+            !tnr_thread_hooks.await_finalizers(r->thread))
+            return cell;
+        least = old;
+        before_last = before;
     }
-    return cell;
 }
 
 static char *claim_in_section(cell_request *r)

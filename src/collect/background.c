@@ -28,7 +28,7 @@ static struct {
     bool tried, started;
     int avoided_processor; /* plus one */
     _Atomic uint32_t summons;
-    atomic_bool asleep, dismissed;
+    atomic_bool asleep, hinted, dismissed;
 } background;
 
 /* Returns whether there may be more. */
@@ -89,6 +89,7 @@ static void *run(void *unused)
     tnr_native_set_name("tenure marker");
     for (uint64_t stop_due = TNR_FOREVER, last_number = 0, next_turn = 0;;) {
         uint32_t summons = atomic_load(&background.summons);
+        atomic_store(&background.hinted, false);
         uint64_t number = tnr_budget_number();
         if (atomic_load(&background.dismissed) || retire_if_deserted())
             return unused;
@@ -135,11 +136,17 @@ void tnr_background_start(void)
         !tnr_native_spawn(&background.thread, tnr_native_stack_size(STACK), run, NULL);
 }
 
-void tnr_background_wake(void)
+static void wake(void)
 {
     atomic_fetch_add(&background.summons, 1);
-    if (atomic_load(&background.asleep) && atomic_exchange(&background.asleep, false))
+    if (atomic_load(&background.asleep))
         tnr_futex_wake(&background.summons, 1);
+}
+
+void tnr_background_hint(void)
+{
+    if (!atomic_load(&background.hinted) && !atomic_exchange(&background.hinted, true))
+        wake();
 }
 
 void tnr_background_summon(void)
@@ -150,7 +157,7 @@ void tnr_background_summon(void)
     if (background.avoided_processor != processor + 1)
         tnr_native_avoid_processor(&background.thread, 1, processor);
     background.avoided_processor = processor + 1;
-    tnr_background_wake();
+    wake();
 }
 
 void tnr_background_forget_thread(void)
@@ -161,7 +168,7 @@ void tnr_background_forget_thread(void)
 void tnr_background_close(void)
 {
     atomic_store(&background.dismissed, true);
-    tnr_background_wake();
+    wake();
     if (background.started)
         pthread_join(background.thread, NULL);
     tnr_background_forget_thread();

@@ -13,8 +13,8 @@ extern futex_lock tnr_background_lock;
 void tnr_background_start(void);
 void tnr_background_summon(void);
 
-/* Any thread may call it. */
-void tnr_background_wake(void);
+/* Any thread may call it, and often: it wakes the thread once for each time that it has looked. */
+void tnr_background_hint(void);
 
 void tnr_background_close(void);
 

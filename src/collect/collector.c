@@ -5,6 +5,7 @@
 #include "collect/background.h"
 #include "collect/compaction.h"
 #include "collect/cycle.h"
+#include "collect/embedder.h"
 #include "collect/ephemerons.h"
 #include "collect/finalizers.h"
 #include "collect/pacing.h"
@@ -25,6 +26,7 @@ enum {
 };
 
 size_t tnr_stress_interval;
+const embedder *tnr_embedder;
 
 static _Atomic uint64_t current_budget;
 
@@ -93,7 +95,8 @@ static tnr_status collect(thread *self, collection c)
     tnr_announce_pause(c.plan.full);
     uintptr_t finalizer_news = tnr_finalizer_news;
     c.requested_at = tnr_now();
-    tnr_status status = tnr_world_stop(self, collect_stopped, &c);
+    tnr_status status =
+        (tnr_embedder ? tnr_embedder->stop : tnr_world_stop)(self, collect_stopped, &c);
     tnr_count_pause(c.plan.full, tnr_now() - c.requested_at, status == TNR_OK);
     if (tnr_finalizer_news != finalizer_news)
         tnr_thread_hooks.wake(&tnr_finalizer_news, SIZE_MAX);
@@ -123,9 +126,19 @@ static tnr_status collect_if_unchanged(thread *self, void *budget_number)
     return status;
 }
 
+static tnr_status with_locks(thread *self, tnr_status (*function)(thread *, void *), void *argument)
+{
+    if (tnr_embedder && !tnr_embedder->admit(self, function == collect_if_unchanged))
+        return tnr_fail(TNR_STALLED, "collection is disabled");
+    tnr_status status = tnr_with_world_lock(self, function, argument);
+    if (tnr_embedder)
+        tnr_embedder->dismiss();
+    return status;
+}
+
 tnr_status tnr_collect_for_budget(thread *self, uint64_t budget_number)
 {
-    return tnr_with_world_lock(self, collect_if_unchanged, &budget_number);
+    return with_locks(self, collect_if_unchanged, &budget_number);
 }
 
 void tnr_collect_if_owed(thread *self)
@@ -145,13 +158,13 @@ static tnr_status collect_as_given(thread *self, void *c)
 void tnr_collect_for_stress(thread *self)
 {
     collection c = moving_all(tnr_budget_number() % (STRESS_MINORS_PER_FULL + 1) == 0);
-    tnr_with_world_lock(self, collect_as_given, &c);
+    with_locks(self, collect_as_given, &c);
 }
 
 tnr_status tnr_collect_for_memory(thread *self, void (*take)(void *), void *data)
 {
     collection c = {.plan = thinning, .thorough = true, .afterwards = take, .data = data};
-    return tnr_with_world_lock(self, collect_as_given, &c);
+    return with_locks(self, collect_as_given, &c);
 }
 
 void tnr_conclude_cycle_if_swept(void)
@@ -196,7 +209,7 @@ tnr_status tnr_collect(tnr_thread *self, tnr_collection which)
         return status;
     if ((unsigned)which > TNR_COLLECT_CONCURRENT)
         return tnr_fail(TNR_INVALID, "%d is not a tnr_collection", (int)which);
-    return tnr_with_world_lock(thread_of(self), collect_as_asked, &which);
+    return with_locks(thread_of(self), collect_as_asked, &which);
 }
 
 tnr_status tnr_add_foreign_bytes(tnr_thread *self, ptrdiff_t bytes)

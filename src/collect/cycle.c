@@ -272,7 +272,6 @@ void tnr_cycle_abandon(void)
     while (cycle.phase == SWEEPING && tnr_sweep_some())
         continue;
     clear_piles();
-    tnr_unsort_finalizers();
     tnr_forget_compaction();
     cycle.phase = RESTING;
 }

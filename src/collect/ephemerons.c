@@ -140,6 +140,9 @@ void tnr_wake_ephemerons(tracer *t, const char *cell)
         push_work(t, entry->address, make_plan(PLAN_PART, 1));
         entry->address = NULL;
     }
+    /* The caller may have made room for the rest of a window of slots. */
+    if (depth_of(t) > STACK_ENTRIES - WINDOW)
+        tnr_tracer_spill(t);
 }
 
 size_t tnr_retry_ephemerons(tracer *t, size_t most)

@@ -138,12 +138,6 @@ static void put_back(sorted_list *list)
     *list = (sorted_list){0};
 }
 
-void tnr_unsort_finalizers(void)
-{
-    put_back(&doubtful);
-    put_back(&safe);
-}
-
 static void prepend(tnr_finalizer **list, tnr_finalizer *f)
 {
     tnr_collector_store(&f->next, *list);
@@ -172,6 +166,8 @@ bool tnr_find_due_finalizers(tracer *first, bool only_recent)
     const tnr_finalizer *due_before = due;
     if (!only_recent) {
         put_back(&doubtful);
+        if (!first->view->of_cycle) /* the mark that sorted them was abandoned */
+            put_back(&safe);
         sift(first, &aged);
         put_back(&safe);
     }

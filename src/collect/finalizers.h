@@ -25,11 +25,9 @@ extern uintptr_t tnr_finalizer_news;
 /* The lists are roots. */
 void tnr_visit_finalizers(tnr_visitor *visitor);
 
-/* Work for a concurrent mark that has no other. The first is false if it found none. The last is
- * for a mark that is abandoned. */
+/* Work for a concurrent mark that has no other. The first is false if it found none. */
 bool tnr_sort_some_finalizers(tracer *t);
 bool tnr_finalizers_are_sorted(void);
-void tnr_unsort_finalizers(void);
 
 /* With the world stopped and all else traced: makes due those whose objects were not reached, among
  * all or the recent, and pushes those objects. Returns whether there were any. */

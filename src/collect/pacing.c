@@ -77,7 +77,7 @@ static bool work_for_a_slice(thread *self, size_t bytes)
 void tnr_pay_for(thread *self, size_t bytes)
 {
     if (tnr_pool_runs_low() && tnr_world_has_spare_processor())
-        tnr_background_wake();
+        tnr_background_hint();
     bool more = tnr_cycle_phase() != RESTING;
     for (size_t paid = 0; more && paid < bytes; paid += BLOCK_SIZE) {
         tnr_atomic_begin(&self->public);

@@ -15,6 +15,7 @@
 #include "collect/policy.h"
 
 #include "collect/cycle.h"
+#include "collect/embedder.h"
 #include "collect/pacing.h"
 #include "collect/sizing.h"
 #include "collect/stores.h"
@@ -133,7 +134,7 @@ static bool should_be_concurrent(void)
 {
     if (tnr_cycle_phase() != RESTING)
         return true;
-    if (tnr_least_nursery() > tnr_size.live) /* every pause reads the roots */
+    if (tnr_embedder || tnr_least_nursery() > tnr_size.live) /* every pause reads the roots */
         return false;
     double pause = policy.live_cost * (double)(policy.growing ? tnr_size.limit : tnr_size.live);
     bool small = max_size(tnr_size.limit, tnr_pool_taken() * BLOCK_SIZE) <= SMALL_HEAP;
@@ -210,7 +211,7 @@ static void end_cycle(size_t live, uint64_t cost, bool was_short_of_blocks)
 
 bool tnr_policy_cycle_is_overdue(void)
 {
-    return tnr_now() >= policy.overdue_at &&
+    return !tnr_embedder && tnr_now() >= policy.overdue_at &&
            (!policy.overdue_at ||
             tnr_pool_taken() * BLOCK_SIZE + tnr_foreign_bytes() > WORTH_WATCHING);
 }
@@ -337,6 +338,22 @@ void tnr_policy_learn(const collection_outcome *outcome)
     }
     bool scattered = outcome->swept.movable_survived < outcome->swept.movable_homes / 2;
     policy.copying = survival < (scattered ? SCATTERED_SURVIVE : FEW_SURVIVE);
+}
+
+void tnr_policy_make_room(size_t heap)
+{
+    if (heap <= tnr_size.limit)
+        return;
+    tnr_raise_heap_size(heap);
+    policy.full_is_next = true;
+    size_t handed_out = tnr_spans_handed_out();
+    set_budget(tnr_room(), tnr_size.block_limit, tnr_size.block_limit);
+    tnr_spans_charge(handed_out);
+}
+
+bool tnr_policy_expects_minor(void)
+{
+    return !policy.full_is_next || !policy.minors.cycles_left;
 }
 
 void tnr_policy_postpone(void)

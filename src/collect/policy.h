@@ -22,6 +22,12 @@ void tnr_policy_open(const tnr_options *options);
 void tnr_policy_set_budget(void);
 void tnr_policy_postpone(void);
 
+/* Puts off all collection until the heap has this many bytes. */
+void tnr_policy_make_room(size_t heap);
+
+/* False while minor collections are being left out. */
+bool tnr_policy_expects_minor(void);
+
 void tnr_policy_learn(const collection_outcome *outcome);
 
 /* The collection that is due, now that the budget is spent; and one that the client asked for. */

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "collect/embedder.h"
 #include "collect/sweep.h"
 #include "heap/pool.h"
 
@@ -64,10 +65,13 @@ void tnr_resize_heap(size_t live, bool was_short_of_blocks)
     /* Live data that swings keeps the room that its peak earned. */
     sizing.basis = max_size(live, min_size(sizing.basis, 2 * live));
     sizing.foreign_floor = tnr_foreign_bytes();
-    size_t wanted = max_size(
-        (size_t)((double)sizing.basis * GROWTH) + BASE_HEAP + tnr_least_nursery(), sizing.min_heap);
     /* What was promoted during a concurrent mark is not counted as live, but may be. */
-    wanted = max_size(wanted, tnr_old_bytes() + tnr_old_bytes() / 4);
+    size_t wanted =
+        max_size((size_t)((double)sizing.basis * GROWTH) + BASE_HEAP + tnr_least_nursery(),
+                 tnr_old_bytes() + tnr_old_bytes() / 4);
+    if (tnr_embedder)
+        wanted = tnr_embedder->heap_size(live, tnr_old_bytes_without_slots());
+    wanted = max_size(wanted, sizing.min_heap);
     tnr_size.live = live;
     tnr_size.overshoot = min_size(tnr_size.overshoot, live / 2 / BLOCK_SIZE);
     tnr_size.limit =
@@ -84,6 +88,12 @@ void tnr_resize_heap(size_t live, bool was_short_of_blocks)
     sizing.whole_room = min_size(sizing.whole_room, max_size(room, taken / 4));
     tnr_size.block_limit =
         max_size(tnr_size.limit, taken + max_size(sizing.whole_room, room / 32)) / BLOCK_SIZE;
+}
+
+void tnr_raise_heap_size(size_t bytes)
+{
+    sizing.min_heap = max_size(sizing.min_heap, bytes);
+    tnr_resize_heap(tnr_size.live, false);
 }
 
 void tnr_sizing_open(size_t min_heap)

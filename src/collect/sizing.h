@@ -20,6 +20,9 @@ void tnr_sizing_open(size_t min_heap);
 /* After a full collection. `was_short_of_blocks`: it was due to blocks, and not to bytes. */
 void tnr_resize_heap(size_t live, bool was_short_of_blocks);
 
+/* The limit is at least this from now on. */
+void tnr_raise_heap_size(size_t bytes);
+
 /* The bytes of stacks and registered ranges, which every collection reads. */
 void tnr_set_root_bytes(size_t bytes);
 

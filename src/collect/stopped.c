@@ -2,6 +2,7 @@
 
 #include "collect/compaction.h"
 #include "collect/cycle.h"
+#include "collect/embedder.h"
 #include "collect/ephemerons.h"
 #include "collect/evacuate.h"
 #include "collect/finalizers.h"
@@ -47,6 +48,8 @@ static void verify_or_abort(const char *when)
 static void trace_to_the_end(tracer *first, bool only_recent)
 {
     tnr_trace_finish(first, false);
+    if (tnr_embedder)
+        tnr_embedder->settle(first, only_recent);
     tnr_settle_ephemerons(first);
     if (tnr_find_due_finalizers(first, only_recent)) {
         tnr_trace_finish(first, false);
@@ -61,7 +64,9 @@ static size_t trace(const collection_plan *plan, bool only_recent)
                                         &stopped.ephemerons);
     tnr_evacuation_begin(plan->copy_limit);
     tracer *first = tnr_work_begin(&view);
-    tnr_set_root_bytes(tnr_trace_roots(first, only_recent));
+    first->visitor.visit = tnr_trace_slot;
+    size_t root_bytes = tnr_embedder ? tnr_embedder->trace_roots(first, only_recent) : 0;
+    tnr_set_root_bytes(root_bytes + tnr_trace_roots(first, only_recent));
     if (!plan->full) {
         for (size_t block = 0; (block = tnr_next_dirty_block(block)) < block_count(); block++)
             push_work(first, block_start(block), PLAN_CARDS);
@@ -88,7 +93,6 @@ static size_t reclaim(const collection_plan *plan, bool only_recent, collection_
     uint64_t traced_at = tnr_now();
     tnr_note_unwatched();
     outcome->swept = tnr_sweep(plan->full);
-    tnr_watch_old_blocks();
     tnr_cycle_note_roots();
     tnr_age_handles();
     tnr_age_pins();
@@ -179,5 +183,7 @@ void tnr_collect_stopped(const collection_plan *given, uint64_t started_at, bool
     if (!plan->full)
         advance_cycle(was_out_of_work, begin_cycle);
     tnr_policy_set_budget();
+    if (tnr_policy_expects_minor())
+        tnr_watch_old_blocks();
     stopped.ended_at = tnr_now();
 }

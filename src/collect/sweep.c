@@ -16,6 +16,7 @@ enum {
 
 static bool poisoning;
 static _Atomic size_t old_bytes;
+static size_t bytes_without_slots;
 
 /* Guarded by the heap lock. */
 static struct {
@@ -26,13 +27,18 @@ static struct {
 void tnr_sweep_open(bool poison)
 {
     poisoning = poison;
-    old_bytes = 0;
+    old_bytes = bytes_without_slots = 0;
     lazy = (__typeof__(lazy)){0};
 }
 
 size_t tnr_old_bytes(void)
 {
     return old_bytes;
+}
+
+size_t tnr_old_bytes_without_slots(void)
+{
+    return bytes_without_slots;
 }
 
 static uint32_t sum_lanes(mark_vector lanes)
@@ -132,8 +138,11 @@ sweep_result tnr_sweep(bool full)
     size_t change = 0;
     span *in_use = tnr_spans_take_in_use();
     if (full) {
-        FOR_EACH_SPAN (s)
+        bytes_without_slots = 0;
+        FOR_EACH_SPAN (s) {
             change += sweep_and_file(s, MARKED, &result);
+            bytes_without_slots += s->plan ? 0 : s->old_count * s->cell_size;
+        }
     } else {
         for (span *s = in_use, *next; s; s = next) {
             next = s->next;
@@ -171,6 +180,16 @@ void tnr_rejuvenate(span *s)
     s->frontier = s->cell_count;
     s->sweep_number = tnr_space.sweep_number;
     tnr_span_use(s);
+}
+
+void tnr_discard(span *s, size_t index)
+{
+    if (s->cell_size <= TNR_LARGE_SIZE) {
+        s->marks[index] = QUARANTINE_UNIT;
+        return;
+    }
+    old_bytes -= s->old_count * s->cell_size;
+    tnr_large_free(s);
 }
 
 void tnr_sweep_begin_lazily(void)

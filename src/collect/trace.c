@@ -19,6 +19,7 @@
 #include "collect/finalizers.h"
 #include "collect/work.h"
 #include "heap/cards.h"
+#include "platform/sanitizer.h"
 #include "roots/roots.h"
 #include "thread/world.h"
 
@@ -52,43 +53,27 @@ static uintptr_t reach_slowly(tracer *t, const word *slot, const span *s, size_t
     return (uintptr_t)tnr_evacuate(t, s, index, may_move) - (uintptr_t)cell_start(s, index);
 }
 
+/* is_object, for a mark that has not been reached. */
+ALWAYS_INLINE bool has_object(uint8_t state, uint8_t needed)
+{
+    return (state & (needed | QUARANTINE_MASK)) == needed;
+}
+
+ALWAYS_INLINE bool may_refer_at(uintptr_t offset)
+{
+    const bool *displacements = tnr_value_tagging.displacements;
+    return !offset || !displacements || (offset < MAX_DISPLACEMENT && displacements[offset]);
+}
+
 ALWAYS_INLINE work_entry *mark_in_place(const trace_view *view, work_entry *top, delayed_mark cell)
 {
     uint8_t state = __atomic_load_n(cell.mark, __ATOMIC_RELAXED);
-    if (is_reached(view, state))
+    if (is_reached(view, state) || !has_object(state, cell.needed))
         return top;
     __atomic_store_n(cell.mark, state | MARKED, __ATOMIC_RELAXED);
     if (cell.work.plan)
         *top++ = cell.work;
     return top;
-}
-
-/* The view is a copy in the caller's frame, where stores to mark bytes cannot alias it. */
-ALWAYS_INLINE work_entry *reach(const trace_view *view, tracer *t, work_entry *top, word *slot,
-                                uintptr_t held, uintptr_t address)
-{
-    uintptr_t offset = address - view->base;
-    if (offset >= view->extent)
-        return top;
-    uint8_t treatment = view->treatments[offset >> BLOCK_SHIFT];
-    if (treatment == IGNORE)
-        return top;
-    const span *s = &view->blocks[offset >> BLOCK_SHIFT];
-    size_t index = cell_index(s, address);
-    if (TNR_UNLIKELY(treatment != MARK_IN_PLACE)) {
-        t->top = top;
-        uintptr_t distance = reach_slowly(t, slot, s, index, true);
-        /* Adding the distance keeps the slot's tags, and its offset in the object. */
-        if (distance)
-            __atomic_store_n(slot, held + distance, __ATOMIC_RELAXED);
-        return t->top;
-    }
-    delayed_mark cell = {&s->marks[index], {cell_start(s, index), s->plan}};
-    __builtin_prefetch(cell.mark, 1);
-    delayed_mark *place = &t->delayed[t->next_delayed++ % DELAYED_MARKS];
-    delayed_mark oldest = *place;
-    *place = cell;
-    return oldest.mark ? mark_in_place(view, top, oldest) : top;
 }
 
 /* An ambiguous word never moves its object. If one has moved, the word was not among those that
@@ -100,21 +85,55 @@ static void reach_ambiguous(tracer *t, const word *slot, uintptr_t value)
         reach_slowly(t, slot, cell.span, cell.index, false);
 }
 
+/* The view is a copy in the caller's frame, where stores to mark bytes cannot alias it. */
+ALWAYS_INLINE work_entry *reach(const trace_view *view, tracer *t, work_entry *top, word *slot,
+                                uintptr_t held, uintptr_t address, bool exact)
+{
+    uintptr_t offset = address - view->base;
+    if (offset >= view->extent)
+        return top;
+    uint8_t treatment = view->treatments[offset >> BLOCK_SHIFT];
+    if (treatment == IGNORE)
+        return top;
+    const span *s = &view->blocks[offset >> BLOCK_SHIFT];
+    size_t index = cell_index(s, address);
+    if (TNR_UNLIKELY(treatment != MARK_IN_PLACE)) {
+        t->top = top;
+        if (!exact) {
+            reach_ambiguous(t, slot, address);
+            return t->top;
+        }
+        uintptr_t distance = reach_slowly(t, slot, s, index, true);
+        /* Adding the distance keeps the slot's tags, and its offset in the object. */
+        if (distance)
+            __atomic_store_n(slot, held + distance, __ATOMIC_RELAXED);
+        return t->top;
+    }
+    delayed_mark cell = {&s->marks[index], 0, {cell_start(s, index), s->plan}};
+    if (!exact) {
+        uintptr_t inside = address - (uintptr_t)cell.work.address;
+        if (inside >= s->cell_size || !may_refer_at(inside))
+            return top;
+        cell.needed = index < s->head->frontier ? 0 : OLD;
+    }
+    __builtin_prefetch(cell.mark, 1);
+    delayed_mark *place = &t->delayed[t->next_delayed++ % DELAYED_MARKS];
+    delayed_mark oldest = *place;
+    *place = cell;
+    return oldest.mark ? mark_in_place(view, top, oldest) : top;
+}
+
+ALWAYS_INLINE uintptr_t possible_address(tnr_slot_type type, uintptr_t held)
+{
+    return type == TNR_AMBIGUOUS ? held & (UINTPTR_MAX >> tnr_value_tagging.high_bits)
+                                 : slot_address(type, held);
+}
+
 ALWAYS_INLINE work_entry *scan_slot(const trace_view *view, tracer *t, work_entry *top, word *slot,
                                     tnr_slot_type type)
 {
     uintptr_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
-    if (type == TNR_POINTER)
-        return reach(view, t, top, slot, held, held);
-    if (type == TNR_VALUE)
-        return is_reference(&tnr_value_tagging, held)
-                   ? reach(view, t, top, slot, held, held & tnr_value_tagging.address_mask)
-                   : top;
-    if ((held & (UINTPTR_MAX >> tnr_value_tagging.high_bits)) - view->base >= view->extent)
-        return top;
-    t->top = top;
-    reach_ambiguous(t, slot, held);
-    return t->top;
+    return reach(view, t, top, slot, held, possible_address(type, held), type != TNR_AMBIGUOUS);
 }
 
 ALWAYS_INLINE work_entry *scan_slots(const trace_view *view, tracer *t, work_entry *top,
@@ -155,29 +174,34 @@ ALWAYS_INLINE work_entry *scan_locally(const trace_view *view, tracer *t, work_e
     const uintptr_t start = (uintptr_t)s->start;
     const uintptr_t all_bits = s->plan >> PLAN_SHIFT;
     uint8_t *const marks = s->marks;
+    const bool exact = type != TNR_AMBIGUOUS;
     char **near = t->near;
     for (;;) {
         for (uintptr_t bits = all_bits; bits; bits &= bits - 1) {
             word *slot = (word *)cell + lowest_bit(bits);
             uintptr_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
-            uintptr_t address = slot_address(type, held);
-            if (!address)
+            uintptr_t address = possible_address(type, held);
+            if (exact ? !address : address - view->base >= view->extent)
                 continue;
             if (address - start >= BLOCK_SIZE) {
-                top = reach(view, t, make_room(t, top, 1), slot, held, address);
+                top = reach(view, t, make_room(t, top, 1), slot, held, address, exact);
                 continue;
             }
             size_t index = (size_t)((address - start) * s->reciprocal >> RECIPROCAL_SHIFT);
             uint8_t state = __atomic_load_n(&marks[index], __ATOMIC_RELAXED);
             if (is_reached(view, state))
                 continue;
-            __atomic_store_n(&marks[index], state | MARKED, __ATOMIC_RELAXED);
+            if (!exact && !has_object(state, index < s->head->frontier ? 0 : OLD))
+                continue;
             uintptr_t target = start + index * s->cell_size;
             /* A branch, so that the next load need not wait for the two multiplications. */
             if (TNR_UNLIKELY(target != address)) {
+                if (!exact && !may_refer_at(address - target))
+                    continue;
                 address = target;
                 __asm__ volatile("");
             }
+            __atomic_store_n(&marks[index], state | MARKED, __ATOMIC_RELAXED);
             *near++ = (char *)address;
         }
         if (near == t->near)
@@ -191,6 +215,22 @@ void tnr_trace_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type)
 {
     tracer *t = (tracer *)visitor;
     t->top = mark_delayed(t, scan_slot(t->view, t, make_room(t, t->top, 1), slot, type));
+}
+
+UNSANITIZED void tnr_trace_range(tracer *t, const void *low, const void *high, bool like_stack)
+{
+    const trace_view view = *t->view;
+    for (word *slot = (word *)round_up((uintptr_t)low, WORD_SIZE);
+         (const char *)(slot + 1) <= (const char *)high; slot++) {
+        uintptr_t address = possible_address(TNR_AMBIGUOUS, *slot);
+        if (TNR_LIKELY(address - view.base >= view.extent))
+            continue;
+        if (like_stack)
+            reach_ambiguous(t, NULL, address);
+        else
+            t->top = reach(&view, t, make_room(t, t->top, 1), NULL, address, address, false);
+    }
+    t->top = mark_delayed(t, t->top);
 }
 
 static void expand_part(tracer *t, char *address, size_t words)
@@ -268,9 +308,6 @@ static void expand(tracer *t, work_entry entry)
 {
     size_t count = entry.plan >> PLAN_SHIFT;
     switch (entry.plan & PLAN_FORM_MASK) {
-    case TNR_AMBIGUOUS:
-        t->top = scan_slots(t->view, t, t->top, entry.address, count, TNR_AMBIGUOUS);
-        break;
     case PLAN_CARDS:
         if (count)
             tnr_each_marked_part(entry.address, count, push_dirty_part, t);
@@ -296,10 +333,14 @@ ALWAYS_INLINE work_entry *scan(const trace_view *view, tracer *t, work_entry *to
             return scan_locally(view, t, top, s, entry.address, TNR_POINTER, scanned);
         if (form == TNR_VALUE)
             return scan_locally(view, t, top, s, entry.address, TNR_VALUE, scanned);
+        if (form == TNR_AMBIGUOUS)
+            return scan_locally(view, t, top, s, entry.address, TNR_AMBIGUOUS, scanned);
     }
     top = make_room(t, top, WINDOW);
     if (form == TNR_POINTER)
         return scan_slots(view, t, top, entry.address, payload, TNR_POINTER);
+    if (form == TNR_AMBIGUOUS)
+        return scan_slots(view, t, top, entry.address, payload, TNR_AMBIGUOUS);
     if (form == PLAN_HEADER) {
         const layout *l = layout_of(s->kind, entry.address);
         if (!l)

@@ -4,7 +4,6 @@
 #include <tenure/unwind.h>
 
 #include "collect/finalizers.h"
-#include "collect/sweep.h"
 #include "control/lifecycle.h"
 #include "control/wait.h"
 #include "platform/error.h"
@@ -13,6 +12,7 @@
 
 /* A finalizer that takes longer may be waiting for the thread that is out of memory. */
 #define PATIENCE (500 * TNR_MILLISECOND)
+#define TURN (20 * TNR_MILLISECOND) /* for finalizers, before the allocation is tried again */
 
 static struct {
     bool on_demand;
@@ -100,22 +100,19 @@ static void *serve(tnr_thread *self, void *unused)
 bool tnr_await_finalizers(thread *waiter)
 {
     task *self = task_of(waiter);
-    uintptr_t news = __atomic_load_n(&tnr_finalizer_news, __ATOMIC_SEQ_CST);
+    uintptr_t news = __atomic_load_n(&tnr_finalizer_news, __ATOMIC_SEQ_CST), served;
     if (!finalization.thread || self->is_runtimes)
         return false;
-    /* Past this many, they are being made due as fast as they are run. */
-    size_t last = finalization.finished + tnr_old_bytes() / MIN_CELL_SIZE;
-    enter_runtime(&self->thread);
-    for (;;) {
-        uintptr_t served = __atomic_load_n(&finalization.served, __ATOMIC_SEQ_CST);
-        size_t finished = finalization.finished;
-        if ((intptr_t)(served - news) >= 0 || finished > last ||
-            (tnr_wait_on(self, &finalization.served, served, tnr_after(PATIENCE)) ==
-                 WAIT_TIMED_OUT &&
-             finalization.finished == finished))
+    size_t finished = finalization.finished;
+    uint64_t deadline = tnr_after(PATIENCE);
+    enter_runtime(waiter); /* so that no interrupt ends the wait */
+    while ((intptr_t)((served = __atomic_load_n(&finalization.served, __ATOMIC_SEQ_CST)) - news) <
+           0) {
+        if (tnr_wait_on(self, &finalization.served, served, tnr_after(TURN)) == WAIT_TIMED_OUT &&
+            (finalization.finished != finished || tnr_now() >= deadline))
             break;
     }
-    step_out_of_runtime(&self->thread);
+    step_out_of_runtime(waiter);
     return true;
 }
 

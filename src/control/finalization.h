@@ -10,8 +10,8 @@ void tnr_finalization_open(bool on_demand);
 tnr_status tnr_finalizer_thread_start(task *self);
 void tnr_finalizer_thread_stop(task *self);
 
-/* In the runtime: waits until the thread has run what is due, or is stuck. False if there is no
- * such thread, or this is it. */
+/* In the runtime: waits until the thread has run what is due, or some of it, or is stuck. False if
+ * there is no such thread, or this is it. */
 bool tnr_await_finalizers(thread *waiter);
 
 /* Has it look whether it is still needed. Needs the world lock. */

@@ -196,6 +196,15 @@ void tnr_leave(void *record)
     wind_up_and_leave(self);
 }
 
+static void leave_or_linger(void *record)
+{
+    task *self = record;
+    if (is_parked(&self->thread))
+        tnr_unpark(&self->thread);
+    if (!self->lingering_rounds-- || pthread_setspecific(threads.exit_key, self) != 0)
+        tnr_leave(self);
+}
+
 tnr_status tnr_end_thread(task *self, void *result, bool terminated)
 {
     IN_RUNTIME;
@@ -292,7 +301,7 @@ tnr_status tnr_thread_detach(tnr_thread *self)
 tnr_status tnr_threads_open(const tnr_thread *first_state, tnr_thread **self)
 {
     tnr_world_lock(NULL);
-    int error = pthread_key_create(&threads.exit_key, tnr_leave);
+    int error = pthread_key_create(&threads.exit_key, leave_or_linger);
     threads.open = !error;
     threads.first_state = *first_state;
     tnr_world_unlock();

@@ -47,6 +47,8 @@ typedef struct task {
     size_t misses,
         patience; /* signals that found it in foreign code, and how many before it is stepped out */
     size_t attach_count;
+    size_t
+        lingering_rounds; /* of the destructors of thread keys, through which it stays attached */
 
     /* Written by the thread, and read by others. */
     _Atomic uint64_t deadline; /* of its earliest timeout */

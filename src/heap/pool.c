@@ -249,6 +249,23 @@ const char *tnr_pool_limit_name(void)
     return pool.limit_name;
 }
 
+void tnr_pool_set_limit(size_t bytes, const char *name)
+{
+    pool.limit = min_size(bytes, tnr_space.capacity) >> BLOCK_SHIFT;
+    pool.limit_name =
+        bytes <= tnr_space.capacity ? name : "the address space (see ulimit -v and -d)";
+}
+
+size_t tnr_pool_resident(void)
+{
+    return pool.resident_count;
+}
+
+size_t tnr_pool_used(void)
+{
+    return pool.used;
+}
+
 void tnr_pool_set_goal(size_t blocks)
 {
     pool.resident_goal = blocks;
@@ -265,9 +282,7 @@ tnr_status tnr_pool_open(size_t limit, const char *name)
     if (!pool.free.words)
         return tnr_fail(TNR_NO_MEMORY, "no memory for the table of free blocks");
     pool.resident.words = pool.free.words + set_size() / WORD_SIZE;
-    pool.limit = min_size(limit, tnr_space.capacity) >> BLOCK_SHIFT;
-    pool.limit_name =
-        limit <= tnr_space.capacity ? name : "the address space (see ulimit -v and -d)";
+    tnr_pool_set_limit(limit, name);
     pool.resident_goal = pool.limit;
     return TNR_OK;
 }

@@ -28,6 +28,11 @@ size_t tnr_pool_available(pool_access access);
 size_t tnr_pool_taken(void);
 size_t tnr_pool_limit(void);
 const char *tnr_pool_limit_name(void);
+void tnr_pool_set_limit(size_t bytes, const char *name);
+
+/* The free blocks that hold memory, and all blocks that ever have. */
+size_t tnr_pool_resident(void);
+size_t tnr_pool_used(void);
 
 /* Free blocks are surplus while those taken and those still resident come to more than this. As
  * many are given back to the kernel as new ones are touched. */

@@ -103,7 +103,8 @@ bool tnr_space_extend(size_t extent)
                            blocks_in(extent - old) * MARKS_PER_BLOCK + OVERREAD) ||
         !tnr_memory_commit(tnr_space.hashes + blocks_in(old) * MARKS_PER_BLOCK,
                            blocks_in(extent - old) * MARKS_PER_BLOCK * sizeof(uint32_t)) ||
-        !tnr_memory_commit(tnr_space.base + old, extent - old))
+        !tnr_memory_commit(tnr_space.base + old, extent - old) ||
+        (tnr_space.executable && !tnr_memory_allow_execution(tnr_space.base + old, extent - old)))
         return false;
     /* Pairs with the load in block_count. */
     __atomic_store_n(&tnr_space.extent, extent, __ATOMIC_RELEASE);

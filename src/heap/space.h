@@ -50,7 +50,7 @@ typedef enum {
 } span_treatment;
 
 /* One for each block. The first part is the same in every block of a span, so that the tracer needs
- * one look-up. The rest is valid only in the first. */
+ * one look-up. */
 typedef struct span {
     _Alignas(CACHE_LINE) char *start;
     uint8_t *marks;
@@ -60,12 +60,12 @@ typedef struct span {
     struct kind *kind;
     struct span *head; /* null if the block is free */
     bool logs_stores;  /* its slots are exact, and can be scanned one by one */
+    uint32_t frontier; /* valid only in the first, like all that follow */
 
     _Alignas(CACHE_LINE) size_t block_count;
     uint32_t cell_count;
     uint32_t old_count;
     uint32_t free_count; /* as of the last sweep */
-    uint32_t frontier;
     uint8_t size_class;
     uint8_t sweep_number; /* of the last concurrent mark that it has been swept for */
     bool has_hashes;
@@ -75,6 +75,7 @@ typedef struct span {
     struct allocator *owner; /* the allocator that is still filling it */
     size_t run;              /* which of the owner's runs does so */
     struct span *next;       /* among those in use, or in a bin */
+    struct span *previous;   /* among those in use, unless it is the first */
 } span;
 
 typedef struct {
@@ -93,6 +94,7 @@ typedef struct {
     uint8_t *unwatched_blocks; /* see collect/stores.c */
     uint32_t *hashes;          /* beside the marks; zero for a cell that has none */
     uint8_t sweep_number;
+    bool executable; /* set before anything is allocated */
 } heap_space;
 
 extern heap_space tnr_space;

@@ -79,6 +79,8 @@ static void put_in_use(span *s, span_request request)
     s->in_use = true;
     s->receives_copies = request == FOR_COPIES;
     s->next = heap.in_use;
+    if (s->next)
+        s->next->previous = s;
     heap.in_use = s;
 }
 
@@ -193,6 +195,22 @@ void tnr_large_publish(char *start, size_t size, kind *k)
     if (k->has_slots)
         tnr_cards_set(start, start + s->block_count * BLOCK_SIZE, DIRTY);
     put_in_use(s, PAST_BUDGET);
+    drop_lock(&tnr_heap_lock);
+}
+
+void tnr_large_free(span *s)
+{
+    take_lock(&tnr_heap_lock);
+    if (s->in_use) {
+        *(s == heap.in_use ? &heap.in_use : &s->previous->next) = s->next;
+        if (s->next)
+            s->next->previous = s->previous;
+        heap.handed_out = excess(heap.handed_out, s->block_count * BLOCK_SIZE);
+    }
+    s->marks[0] = 0;
+    s->free_count = s->cell_count;
+    tnr_cards_set(s->start, s->start + s->block_count * BLOCK_SIZE, CLEAN);
+    tnr_span_file(s);
     drop_lock(&tnr_heap_lock);
 }
 

@@ -53,6 +53,9 @@ span *tnr_span_acquire(kind *k, size_t size_class, span_request request);
 char *tnr_large_reserve(size_t size, span_request request, bool *zeroed);
 void tnr_large_publish(char *start, size_t size, kind *k);
 
+/* Takes the lock. */
+void tnr_large_free(span *s);
+
 /* The rest need the world stopped and no tracer running. */
 
 /* The list of spans in use; and the same, leaving none in use. */

@@ -11,7 +11,14 @@ typedef struct {
     unsigned tag_shift;
     unsigned high_bits; /* above the address */
     size_t alignment;   /* that low tags need */
+    /* If not null, an ambiguous slot refers to a cell only at its start, or at an offset that is
+     * below MAX_DISPLACEMENT and true here. */
+    const bool *displacements;
 } tagging;
+
+enum {
+    MAX_DISPLACEMENT = 4096
+};
 
 extern tagging tnr_value_tagging;
 

@@ -53,6 +53,11 @@ bool tnr_memory_commit(void *start, size_t size)
     return mprotect(start, size, PROT_READ | PROT_WRITE) == 0;
 }
 
+bool tnr_memory_allow_execution(void *start, size_t size)
+{
+    return mprotect(start, size, PROT_READ | PROT_WRITE | PROT_EXEC) == 0;
+}
+
 void tnr_memory_unmap(void *start, size_t size)
 {
     if (start && size)

@@ -16,6 +16,7 @@ void *tnr_memory_grow(void *start, size_t size, size_t new_size);
 /* Address space that must be committed before use, or null. */
 void *tnr_memory_reserve(size_t size, size_t alignment);
 bool tnr_memory_commit(void *start, size_t size);
+bool tnr_memory_allow_execution(void *start, size_t size);
 
 /* Takes null too. */
 void tnr_memory_unmap(void *start, size_t size);

@@ -352,7 +352,7 @@ static thread *await_stop(const thread *self)
     return NULL;
 }
 
-static void resume(void)
+void tnr_world_resume(void)
 {
     for (thread *t = world.threads; t; t = t->next)
         atomic_fetch_and(&t->state, ~(uint32_t)STOP_REQUESTED);
@@ -396,12 +396,20 @@ UNSANITIZED tnr_status tnr_with_world_lock(thread *self, tnr_status (*function)(
 
 tnr_status tnr_world_stop(thread *self, void (*work)(void *), void *argument)
 {
+    tnr_status status = tnr_world_halt(self);
+    if (status == TNR_OK) {
+        work(argument);
+        tnr_world_resume();
+    }
+    return status;
+}
+
+tnr_status tnr_world_halt(thread *self)
+{
     const thread *late = request_stop(self) ? await_stop(self) : NULL;
     if (!late)
-        work(argument);
-    resume();
-    if (!late)
         return TNR_OK;
+    tnr_world_resume();
     return tnr_fail(TNR_STALLED, "thread %d did not stop within %llu ms: %s (signal %d)", late->id,
                     (unsigned long long)(world.settings.stop_timeout / TNR_MILLISECOND),
                     is_atomic(late) ? "it is in a pseudo-atomic section, which defers the stop"
@@ -418,6 +426,7 @@ tnr_status tnr_world_open(const world_settings *settings)
 {
     world.settings = *settings;
     world.processors = tnr_processor_count();
+    world.spare = world.processors > 1;
     sigset_t allowed;
     tnr_signals_asynchronous(&allowed);
     if (sigismember(&allowed, settings->stop_signal) != 1 ||

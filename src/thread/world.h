@@ -49,6 +49,10 @@ void tnr_wipe_stack(void);
  * Fails without calling if a thread does not stop in time. */
 tnr_status tnr_world_stop(thread *self, void (*work)(void *), void *argument);
 
+/* Its two halves. The second is for when the first has succeeded. */
+tnr_status tnr_world_halt(thread *self);
+void tnr_world_resume(void);
+
 /* Whether a stop has been asked for and is not over. */
 bool tnr_world_is_stopping(void);
 
