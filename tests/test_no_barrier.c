@@ -57,7 +57,7 @@ static void count_trace(tnr_visitor *visitor, void *object, size_t size, void *d
 
 TEST(only_written_pages_are_scanned_and_the_kernel_may_write_them)
 {
-    start_with((tnr_options){.no_barrier = true});
+    start_with((tnr_options){.no_barrier = true, .nursery = 4 * MB});
     tnr_kind kind = tnr_kind_define(
         &(tnr_kind_spec){.layout.size = sizeof(node), .trace = count_trace, .trace_is_pure = true});
     for (long i = 0; i < SLOTS; i++)

@@ -101,7 +101,7 @@ bool tnr_await_finalizers(thread *waiter)
 {
     task *self = task_of(waiter);
     uintptr_t news = __atomic_load_n(&tnr_finalizer_news, __ATOMIC_SEQ_CST), served;
-    if (!finalization.thread || self->is_runtimes)
+    if (!finalization.claimed || self->is_runtimes)
         return false;
     size_t finished = finalization.finished;
     uint64_t deadline = tnr_after(PATIENCE);
