@@ -19,7 +19,6 @@ typedef struct {
 } cell_request;
 
 static _Atomic size_t stress_count;
-static _Atomic size_t rescues; /* allocations that succeeded after a collection */
 
 static tnr_status refuse_size(const kind *k, size_t size)
 {
@@ -148,27 +147,24 @@ static char *claim_or_collect(cell_request *r)
     /* A run that was granted is lost again only if another thread collects first. */
     for (r->granted = true; !(cell = claim(r, last_resort(r))) && status == TNR_OK && r->granted;)
         status = tnr_collect_for_memory(r->thread, obtain_before_others, r);
-    if (cell)
-        rescues++;
-    else if (status == TNR_STALLED)
+    if (!cell && status == TNR_STALLED)
         tnr_fail(TNR_NO_MEMORY, "out of memory, and cannot collect: %s", tnr_error_message());
-    else
+    else if (!cell)
         report_exhaustion(r, "");
     return cell;
 }
 
 /* Dead objects take room until their finalizers have run. Those may keep them, so this goes on only
- * while the heap shrinks, or other threads get what is freed. */
+ * while enough is freed, even if other threads get it. */
 static char *claim_or_finalize(cell_request *r)
 {
-    for (size_t least = SIZE_MAX, before_last = 0;;) {
-        size_t before = rescues;
+    size_t before_last = 0;
+    for (bool first = true;; first = false) {
+        size_t before = tnr_shrinkage();
         char *cell = claim_or_collect(r);
-        size_t old = tnr_old_bytes();
-        if (cell || (old >= least && rescues == before_last) ||
+        if (cell || (!first && tnr_shrinkage() - before_last < max_size(r->size, BLOCK_SIZE)) ||
             !tnr_thread_hooks.await_finalizers(r->thread))
             return cell;
-        least = old;
         before_last = before;
     }
 }

@@ -15,7 +15,7 @@ enum {
 };
 
 static bool poisoning;
-static _Atomic size_t old_bytes;
+static _Atomic size_t old_bytes, shrinkage;
 static size_t bytes_without_slots;
 
 /* Guarded by the heap lock. */
@@ -34,6 +34,11 @@ void tnr_sweep_open(bool poison)
 size_t tnr_old_bytes(void)
 {
     return old_bytes;
+}
+
+size_t tnr_shrinkage(void)
+{
+    return shrinkage;
 }
 
 size_t tnr_old_bytes_without_slots(void)
@@ -149,6 +154,7 @@ sweep_result tnr_sweep(bool full)
             change += sweep_and_file(s, OLD | MARKED, &result);
         }
     }
+    shrinkage += excess(old_bytes + result.survived, old_bytes + change);
     old_bytes += change;
     tnr_cards_reset_dirty();
     tnr_store_logs_reset();

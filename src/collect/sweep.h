@@ -22,6 +22,9 @@ size_t tnr_old_bytes(void);
 /* The part of them that is never scanned, at the last full collection. */
 size_t tnr_old_bytes_without_slots(void);
 
+/* The old bytes that stops have freed, in all. It may wrap. */
+size_t tnr_shrinkage(void);
+
 /* With the world stopped: sweeps the spans in use, or all, and cleans the cards. */
 sweep_result tnr_sweep(bool full);
 
