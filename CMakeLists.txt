@@ -33,6 +33,7 @@ if(TENURE_SANITIZE)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(libs/libgc)
 if(TENURE_EXAMPLES)
     add_subdirectory(examples)
 endif()

@@ -128,7 +128,7 @@ static tnr_status collect_if_unchanged(thread *self, void *budget_number)
 
 static tnr_status with_locks(thread *self, tnr_status (*function)(thread *, void *), void *argument)
 {
-    if (tnr_embedder && !tnr_embedder->admit(self, function == collect_if_unchanged))
+    if (tnr_embedder && !tnr_embedder->admit(function == collect_if_unchanged))
         return tnr_fail(TNR_STALLED, "collection is disabled");
     tnr_status status = tnr_with_world_lock(self, function, argument);
     if (tnr_embedder)

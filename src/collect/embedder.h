@@ -11,7 +11,7 @@
 typedef struct {
     /* Before the world lock is taken, and after it is dropped. If the first is false there is no
      * collection, and the heap grows instead. */
-    bool (*admit)(thread *self, bool is_routine);
+    bool (*admit)(bool is_routine);
     void (*dismiss)(void);
 
     /* Stands in for tnr_world_stop. */

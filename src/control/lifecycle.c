@@ -180,6 +180,8 @@ static void give_up_record(task *self)
 
 static void wind_up_and_leave(task *self)
 {
+    if (self->before_leaving)
+        self->before_leaving();
     wind_up(self);
     tnr_world_lock(&self->thread);
     give_up_record(self);

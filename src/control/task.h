@@ -47,6 +47,7 @@ typedef struct task {
     size_t misses,
         patience; /* signals that found it in foreign code, and how many before it is stepped out */
     size_t attach_count;
+    void (*before_leaving)(void); /* may be null */
     size_t
         lingering_rounds; /* of the destructors of thread keys, through which it stays attached */
 

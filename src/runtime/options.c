@@ -82,8 +82,7 @@ static bool parse_switch(const char *text, bool *value)
     return false;
 }
 
-/* A number too large becomes SIZE_MAX, which no option allows. */
-static bool parse_number(const char *text, bool with_unit, size_t *value)
+bool tnr_parse_number(const char *text, bool with_unit, size_t *value)
 {
     text = skip_space(text);
     if (!isdigit((unsigned char)*text))
@@ -112,7 +111,7 @@ static bool parse_signal(const char *text, size_t *value)
         }
     }
     bool real_time = strncasecmp(name, "RTMIN+", 6) == 0;
-    bool understood = parse_number(real_time ? name + 6 : text, false, value);
+    bool understood = tnr_parse_number(real_time ? name + 6 : text, false, value);
     if (real_time && *value < NSIG)
         *value += (size_t)SIGRTMIN;
     return understood;
@@ -128,7 +127,7 @@ static tnr_status parse(const option *o, const char *text, void *member)
     };
     bool understood = o->type == SWITCH   ? parse_switch(text, member)
                       : o->type == SIGNAL ? parse_signal(text, member)
-                                          : parse_number(text, o->type == BYTES, member);
+                                          : tnr_parse_number(text, o->type == BYTES, member);
     return understood ? TNR_OK
                       : tnr_fail(TNR_INVALID, "%s is \"%.80s\", but must be %s", o->variable, text,
                                  expected[o->type]);

@@ -1,0 +1,101 @@
+#include "heap_size.h"
+
+#include <stdlib.h>
+#include "collect/background.h"
+#include "collect/policy.h"
+#include "collect/sizing.h"
+#include "heap/pool.h"
+#include "heap/spans.h"
+#include "lock.h"
+#include "settings.h"
+#include "thread/world.h"
+#include "threads.h"
+
+#define LEAST_ROOM MB
+#define WORTH_A_THREAD (4 * MB)
+
+static size_t granted, peak;
+static size_t wanted_limit, machine_limit;
+static const char *machine_limit_name;
+
+static double knob(const char *n, double d){ return getenv(n)?atof(getenv(n)):d; }
+
+size_t layer_heap_size(size_t live, size_t live_without_slots)
+{
+    size_t work = (size_t)(knob("KA",2.5) * (double)excess(live, live_without_slots) + knob("KB",0.5)*(double)live_without_slots) + tnr_least_nursery();
+    size_t room = work / max_size(GC_free_space_divisor, 1) + (size_t)(knob("KC",1)*LEAST_ROOM);
+    room = max_size(room, layer_settings.min_bytes_allocd);
+    if (GC_dont_expand)
+        room = max_size(live / 16, LEAST_ROOM);
+    /* Memory that the program has needed once is used again, unless it needs much less now. */
+    peak = max_size(live + room, min_size(peak, 4 * (live + room)));
+    return peak;
+}
+
+size_t layer_granted_bytes(void)
+{
+    return granted;
+}
+
+static tnr_status make_room(thread *self, void *unused)
+{
+    (void)self, (void)unused;
+    tnr_policy_make_room(granted);
+    return TNR_OK;
+}
+
+int GC_expand_hp(size_t bytes)
+{
+    thread *self = thread_of(layer_enter()->self);
+    WITH_LOCK;
+    size_t size = GC_get_heap_size();
+    if (bytes > excess(tnr_pool_limit() * BLOCK_SIZE, size))
+        return false;
+    granted = size + bytes;
+    tnr_with_world_lock(self, make_room, NULL);
+    return true;
+}
+
+/* No stop comes while the lock is held, so the heap's may be taken outside a section. */
+void GC_set_max_heap_size(GC_word bytes)
+{
+    WITH_LOCK;
+    wanted_limit = bytes;
+    if (!machine_limit)
+        return;
+    bool applies = bytes && bytes < machine_limit;
+    take_lock(&tnr_heap_lock);
+    tnr_pool_set_limit(applies ? bytes : machine_limit,
+                       applies ? "GC_set_max_heap_size" : machine_limit_name);
+    drop_lock(&tnr_heap_lock);
+}
+
+void layer_heap_size_open(void)
+{
+    machine_limit = tnr_pool_limit() * BLOCK_SIZE;
+    machine_limit_name = tnr_pool_limit_name();
+    GC_set_max_heap_size(wanted_limit);
+}
+
+void layer_resist_growth(void)
+{
+    if (!tnr_pool_resident() && tnr_pool_taken() * BLOCK_SIZE >= granted)
+        tnr_spans_expire_budget();
+}
+
+static tnr_status start_background(thread *self, void *unused)
+{
+    (void)self, (void)unused;
+    tnr_background_start();
+    tnr_background_summon();
+    return TNR_OK;
+}
+
+/* The thread that touches new memory is otherwise started by the first collection. */
+void layer_expect_growth(void)
+{
+    static atomic_bool started;
+    if (!started && tnr_pool_taken() * BLOCK_SIZE >= WORTH_A_THREAD && !layer_holds_lock() &&
+        !atomic_exchange(&started, true))
+        tnr_with_world_lock(tnr_current_thread, start_background, NULL);
+}

@@ -1,0 +1,9 @@
+/* Counting bytes the way that libgc reports them. */
+#pragma once
+
+/* With the world stopped, before and after a collection. */
+void layer_count_allocation(void);
+void layer_count_reclamation(void);
+
+/* Has this process print a summary of the collector's work when it exits. */
+void layer_summarise_at_exit(void);
