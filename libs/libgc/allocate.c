@@ -21,12 +21,16 @@ enum {
     LARGEST_INLINE_CLEAR = 128
 };
 
-/* For a size that is at most PTRDIFF_MAX. Where any interior pointer counts, so does one just past
- * the end. */
+/* Where any interior pointer counts, so does one just past the end. The variable is 0 or 1. */
+static inline size_t past_end(int number)
+{
+    return is_uncollectable(number) ? 0 : (unsigned)GC_all_interior_pointers & 1;
+}
+
+/* For a size that is at most PTRDIFF_MAX. */
 static inline size_t padded(size_t size, int number)
 {
-    size_t past_end = !is_uncollectable(number) && GC_all_interior_pointers;
-    return round_up(max_size(size + past_end, 1), GC_GRANULE_BYTES);
+    return round_up(max_size(size + past_end(number), 1), GC_GRANULE_BYTES);
 }
 
 static inline word *next_freed(const word *cell)
@@ -58,7 +62,7 @@ static void *claim(void *argument)
 {
     const request *r = argument;
     tnr_thread *self = layer_client->self;
-    tnr_kind number = layer_first_kind + (tnr_kind)r->number;
+    tnr_kind number = FIRST_KIND + (tnr_kind)r->number;
     word *cell = tnr_claim(self, number, r->size, TNR_CLAIM_ZEROED);
     if (!cell)
         return NULL;
@@ -99,8 +103,8 @@ static NEVER_INLINE void *allocate_slowly(size_t size, int number)
 /* Called in a sequence, when a run has come to an old cell or to the end of what is zeroed. */
 static NEVER_INLINE void *advance(tnr_thread *self, size_t size, int number)
 {
-    tnr_kind in_tenure = layer_first_kind + (tnr_kind)number;
-    tnr_run *run = in_tenure < self->kind_count && !tnr_stress_interval
+    tnr_kind in_tenure = FIRST_KIND + (tnr_kind)number;
+    tnr_run *run = !tnr_stress_interval
                        ? &self->runs[(size_t)in_tenure * TNR_RUNS_PER_KIND +
                                      tnr_size_class(padded(size, number))]
                        : NULL;
@@ -119,18 +123,24 @@ static NEVER_INLINE void *deliver_and_return(tnr_thread *self, void *cell)
 ALWAYS_INLINE void *allocate(size_t size, int number)
 {
     client *c = layer_client;
+    tnr_thread *self = (tnr_thread *)tnr_current_thread;
     /* A thread in a blocking call has no kinds. */
-    if (TNR_UNLIKELY(!c || size >= TNR_LARGE_SIZE || !c->self->kind_count))
+    if (TNR_UNLIKELY(!c || (unsigned)number >= MAX_KINDS || FIRST_KIND + (tnr_kind)number >= self->kind_count))
         return allocate_slowly(size, number);
-    tnr_thread *self = c->self;
-    size_t size_class = tnr_size_class(padded(size, number));
+    size_t size_class;
+    if (TNR_LIKELY(size < TNR_EXACT_SIZE)) /* zero, which has no cells, for nothing at all */
+        size_class = round_up(size + past_end(number), GC_GRANULE_BYTES) / 8;
+    else if (size < TNR_LARGE_SIZE)
+        size_class = tnr_size_class(padded(size, number));
+    else
+        return allocate_slowly(size, number);
     tnr_sequence_begin(self);
     word *cell = (unsigned)number < PLAIN_KINDS ? c->freed[number][size_class] : NULL;
     if (cell) {
         c->freed[number][size_class] = next_freed(cell);
         *cell = 0;
     } else {
-        cell = tnr_bump(self, layer_first_kind + (tnr_kind)number, size_class, TNR_CLAIM_ZEROED);
+        cell = tnr_bump(self, FIRST_KIND + (tnr_kind)number, size_class, TNR_CLAIM_ZEROED);
         if (TNR_UNLIKELY(!cell))
             return advance(self, size, number);
     }
@@ -210,46 +220,51 @@ void layer_discard(span *s, size_t index)
     tnr_discard(s, index);
 }
 
-static NEVER_INLINE void free_slowly(span *s, void *object)
+static NEVER_INLINE void free_slowly(void *object)
 {
     WITH_LOCK;
-    if (layer_client)
-        layer_client->freed_bytes += s->cell_size;
-    layer_discard(s, cell_index(s, (uintptr_t)object));
+    cell_place cell = cell_at((uintptr_t)object);
+    if (!cell.span)
+        return;
+    GC_incr_bytes_freed(cell.span->cell_size);
+    layer_discard(cell.span, cell.index);
 }
 
-static inline void clear(word *cell, size_t size)
+ALWAYS_INLINE void add_to_list(client *c, const span *s, word *cell)
 {
-    typedef uint8_t granule __attribute__((vector_size(GC_GRANULE_BYTES), may_alias));
-    if (size > LARGEST_INLINE_CLEAR) {
-        memset(cell, 0, size);
-        return;
-    }
-    for (granule *at = (granule *)cell; at < (granule *)((char *)cell + size); at++) {
-        *at = (granule){0};
-        __asm__(""); /* or the loop becomes a call */
-    }
+    tnr_thread *self = (tnr_thread *)tnr_current_thread;
+    word **list = &c->freed[kind_in(s)][s->size_class];
+    tnr_sequence_begin(self);
+    *cell = ~(uintptr_t)*list;
+    *list = cell;
+    c->freed_bytes += s->cell_size;
+    tnr_sequence_end(self);
+}
+
+static NEVER_INLINE void clear_and_add(client *c, const span *s, word *cell)
+{
+    add_to_list(c, s, memset(cell, 0, s->cell_size));
 }
 
 void GC_free(void *object)
 {
-    span *s = span_at((uintptr_t)object);
-    if (!s)
+    typedef uint8_t granule __attribute__((vector_size(GC_GRANULE_BYTES), may_alias));
+    if (block_number((uintptr_t)object) >= block_count())
         return;
+    const span *s = &tnr_space.blocks[block_number((uintptr_t)object)];
     client *c = layer_client;
-    int number = kind_in(s);
-    if (TNR_UNLIKELY(!c || !c->self->kind_count || (unsigned)number >= PLAIN_KINDS || !s->size_class)) {
-        free_slowly(s, object);
-        return;
+    if (TNR_UNLIKELY(!c || !tnr_current_thread->public.kind_count ||
+                     (unsigned)kind_in(s) >= PLAIN_KINDS || !s->size_class)) {
+        free_slowly(object);
+    } else if (s->plan && s->cell_size > LARGEST_INLINE_CLEAR) {
+        clear_and_add(c, s, object);
+    } else {
+        for (size_t i = s->plan ? s->cell_size / sizeof(granule) : 0; i-- > 0;) {
+            ((granule *)object)[i] = (granule){0};
+            __asm__(""); /* or the loop becomes a call */
+        }
+        add_to_list(c, s, object);
     }
-    if (s->plan)
-        clear(object, s->cell_size);
-    word **list = &c->freed[number][s->size_class];
-    tnr_sequence_begin(c->self);
-    *(word *)object = ~(uintptr_t)*list;
-    *list = object;
-    c->freed_bytes += s->cell_size;
-    tnr_sequence_end(c->self);
 }
 
 void layer_give_up_freed(client *c)

@@ -10,8 +10,6 @@ enum {
     CLAIMED_ROOM = 1 << 16
 };
 
-tnr_kind layer_first_kind;
-
 static _Atomic int kind_count;
 
 static struct {
@@ -33,7 +31,8 @@ static int add(tnr_kind_spec spec, tnr_slot_type element_type)
     tnr_kind number = kind_count < MAX_KINDS ? tnr_kind_add(&spec) : 0;
     if (!number)
         layer_abort(kind_count < MAX_KINDS ? tnr_error_message() : "too many kinds of object");
-    layer_first_kind = number - (tnr_kind)kind_count;
+    if (number != FIRST_KIND + (tnr_kind)kind_count)
+        layer_abort("the runtime has more kinds of its own than FIRST_KIND allows for");
     return kind_count++;
 }
 

@@ -14,11 +14,12 @@ enum {
     MAX_KINDS = 256
 };
 
-extern tnr_kind layer_first_kind;
+/* After the runtime's own. It is checked as they are defined. */
+#define FIRST_KIND ((tnr_kind)TNR_WORDS + 4)
 
 static inline int kind_in(const span *s)
 {
-    return (int)(s->kind->number - layer_first_kind);
+    return (int)(s->kind_number - FIRST_KIND);
 }
 
 static inline bool is_uncollectable(int number)

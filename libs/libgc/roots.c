@@ -2,7 +2,7 @@
 
 #include <link.h>
 
-#include "collect/trace.h"
+#include "collect/ambiguous.h"
 #include "collection.h"
 #include "heap/tagging.h"
 #include "lock.h"
@@ -15,7 +15,7 @@ static registry added;
 static work_pile excluded, library_data; /* the first is in order */
 
 static GC_has_static_roots_func library_filter;
-static bool displacements[MAX_DISPLACEMENT];
+static bool displacements[MAX_DISPLACEMENT + 1] = {true};
 static size_t pushed_bytes;
 
 static void add_range(work_pile *ranges, uintptr_t low, uintptr_t high)
@@ -197,5 +197,5 @@ void GC_register_displacement(size_t offset)
 
 bool layer_is_valid_displacement(size_t offset)
 {
-    return !offset || GC_all_interior_pointers || (offset < MAX_DISPLACEMENT && displacements[offset]);
+    return GC_all_interior_pointers || displacements[min_size(offset, MAX_DISPLACEMENT)];
 }

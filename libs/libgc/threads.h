@@ -8,11 +8,13 @@
 #include "kinds.h"
 #include "thread/record.h"
 
+_Static_assert(TNR_RUNS_PER_KIND <= 128, "a row of `freed` is the next power of two");
+
 typedef struct client {
     tnr_thread *self;
 
     /* What it has freed since the last collection, for it to use again: see allocate.c. */
-    word *freed[PLAIN_KINDS][TNR_RUNS_PER_KIND];
+    word *freed[PLAIN_KINDS][128];
     size_t freed_bytes;
 
     /* While it runs finalizers: the collection before which it starts no more. */

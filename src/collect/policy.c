@@ -35,6 +35,8 @@
 #define FEW_SURVIVE 0.02
 #define SCATTERED_SURVIVE 0.25
 #define HOPELESS_SURVIVAL 0.7
+#define HOPELESS_WITH_FAULTS 0.12 /* where the kernel reports stores */
+#define FAULT_COST 1500.0         /* nanoseconds that the program spends on each written page */
 
 enum {
     COPY_SHARE = 8, /* copies may take one part in this many of the heap's limit */
@@ -90,7 +92,8 @@ static struct {
 
 static void set_budget(size_t bytes, size_t blocks, size_t hard_blocks)
 {
-    policy.budget = (allocation_budget){bytes, hard_blocks, policy.copying ? blocks : 0};
+    policy.budget = (allocation_budget){bytes, hard_blocks, policy.copying ? blocks : 0,
+ tnr_pages_are_tracked() && !policy.full_is_next ? tnr_size.limit / BLOCK_SIZE : 0};
     tnr_spans_set_budget(policy.budget);
     take_lock(&tnr_heap_lock);
     tnr_pool_set_goal(blocks + tnr_size.overshoot);
@@ -109,6 +112,11 @@ static bool short_of_blocks(const collection_outcome *outcome)
            outcome->blocks_before + TNR_LARGE_SIZE / BLOCK_SIZE >= policy.budget.blocks;
 }
 
+static double hopeless_survival(void)
+{
+    return tnr_embedder ? HOPELESS_WITH_FAULTS : HOPELESS_SURVIVAL;
+}
+
 static bool minor_pays(void)
 {
     if (tnr_room() < tnr_size.limit / MIN_ROOM_SHARE)
@@ -123,7 +131,7 @@ static bool minor_pays(void)
         (policy.copying && (double)tnr_room() < (double)tnr_size.first_room / 2))
         return false;
     if (policy.allocated == 0 ||
-        (policy.nursery < tnr_room() && policy.survival < HOPELESS_SURVIVAL))
+        (!tnr_pages_are_tracked() && policy.nursery < tnr_room() && policy.survival < HOPELESS_SURVIVAL))
         return true;
     double cycle_cost =
         (policy.full_pause + policy.minor_pauses) / (policy.allocated + (double)tnr_room());
@@ -161,18 +169,19 @@ void tnr_policy_set_budget(void)
                    : policy.full_is_next ? tnr_room()
                                          : min_size(policy.nursery, tnr_room());
     size_t empty = tnr_empty_room();
-    if (policy.copying && !policy.fixed_nursery && empty >= MIN_NURSERY)
+    if (policy.copying && !tnr_embedder && !policy.fixed_nursery && empty >= MIN_NURSERY)
         bytes = min_size(bytes, (size_t)((double)empty * (1 - policy.survival)));
     /* Many threads or kinds hold many spans that they have barely begun. */
     size_t slack = 2 * policy.unreached + excess(tnr_least_nursery(), bytes);
     size_t blocks = tnr_size.block_limit + slack / BLOCK_SIZE;
-    set_budget(max_size(bytes + slack, BLOCK_SIZE), blocks, policy.concurrent ? SIZE_MAX : blocks);
+    /* Neither a minor collection nor an embedder's would make more of the holes usable. */
+    set_budget(max_size(bytes + slack, BLOCK_SIZE), blocks, policy.concurrent || tnr_embedder ? SIZE_MAX : blocks);
     tnr_pace_survival(policy.untraced_left ? 1 : policy.survival);
 }
 
 static void judge_cycle(double survival)
 {
-    if (policy.allocated > 0 || survival > HOPELESS_SURVIVAL) {
+    if (policy.allocated > 0 || survival > hopeless_survival()) {
         bool paid = policy.allocated > 0 && policy.minor_pauses * (double)tnr_size.first_room <
                                                 policy.full_pause * policy.freed;
         judge(&policy.minors, paid);
@@ -286,6 +295,8 @@ static void judge_bounded_minor(void)
 static void learn_from_minor(const collection_outcome *outcome, double survival)
 {
     double pause = (double)outcome->pause;
+    if (!policy.concurrent) /* which has the faults whether there are minor collections or not */
+        pause += FAULT_COST * (double)outcome->written_pages;
     double cost = pause / (double)max_size(outcome->allocated, 1);
     double weight = policy.allocated == 0 ? 1 : 0.5;
     policy.survival += weight * (survival - policy.survival);
@@ -304,7 +315,7 @@ static void learn_from_minor(const collection_outcome *outcome, double survival)
     if (saveable > GROW_ABOVE_SHARE * (double)outcome->mutator_time)
         policy.nursery = min_size(2 * policy.nursery, tnr_size.limit);
     else if (saveable < SHRINK_BELOW_SHARE * (double)outcome->mutator_time)
-        policy.nursery = max_size(policy.nursery / 4 * 3, MIN_NURSERY);
+        policy.nursery = max_size(min_size(policy.nursery, tnr_size.limit) / 4 * 3, MIN_NURSERY);
 }
 
 void tnr_policy_learn(const collection_outcome *outcome)
@@ -347,13 +358,13 @@ void tnr_policy_make_room(size_t heap)
     tnr_raise_heap_size(heap);
     policy.full_is_next = true;
     size_t handed_out = tnr_spans_handed_out();
-    set_budget(tnr_room(), tnr_size.block_limit, tnr_size.block_limit);
+    set_budget(tnr_room(), tnr_size.block_limit, SIZE_MAX);
     tnr_spans_charge(handed_out);
 }
 
 bool tnr_policy_expects_minor(void)
 {
-    return !policy.full_is_next || !policy.minors.cycles_left;
+    return !policy.full_is_next;
 }
 
 void tnr_policy_postpone(void)
@@ -370,6 +381,10 @@ void tnr_policy_open(const tnr_options *options)
                                   .overdue_at = tnr_after(TNR_SECOND),
                                   .fixed_nursery = options->nursery,
                                   .nursery = options->nursery ? options->nursery : MIN_NURSERY};
+    if (tnr_embedder) {
+        policy.minors.cycles_left = 1;
+        policy.nursery = options->nursery ? options->nursery : SIZE_MAX / 4;
+    }
     tnr_sizing_open(options->min_heap);
     tnr_policy_set_budget();
 }

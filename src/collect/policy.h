@@ -13,6 +13,7 @@ typedef struct {
     size_t allocated; /* since the last collection */
     size_t unreached; /* handed to threads, and not used by them */
     size_t compacted; /* the bytes that compaction was to free */
+    size_t written_pages; /* that the kernel was watching */
     size_t blocks_before;
     sweep_result swept;
 } collection_outcome;
@@ -25,7 +26,7 @@ void tnr_policy_postpone(void);
 /* Puts off all collection until the heap has this many bytes. */
 void tnr_policy_make_room(size_t heap);
 
-/* False while minor collections are being left out. */
+/* Whether the budget that was last set is for a minor collection. */
 bool tnr_policy_expects_minor(void);
 
 void tnr_policy_learn(const collection_outcome *outcome);

@@ -157,13 +157,14 @@ static size_t bytes_to_scan(size_t enough)
 
 void tnr_collect_stopped(const collection_plan *given, uint64_t started_at, bool begin_cycle)
 {
-    tnr_gather_stores();
+    size_t written_pages = tnr_gather_stores(given->full);
     collection_plan chosen = *given, *plan = &chosen;
     if (plan->scan_limit && !plan->untraced)
         plan->untraced = bytes_to_scan(plan->scan_limit) > plan->scan_limit;
     collection_outcome outcome = {.full = plan->full,
                                   .untraced = plan->untraced,
-                                  .early = tnr_spans_budget_expired(),
+                                  .written_pages = written_pages,
+.early = tnr_spans_budget_expired(),
                                   .mutator_time = started_at - stopped.ended_at,
                                   .unreached = tnr_allocators_settle(true)};
     outcome.allocated = excess(tnr_spans_handed_out(), outcome.unreached);
@@ -185,5 +186,7 @@ void tnr_collect_stopped(const collection_plan *given, uint64_t started_at, bool
     tnr_policy_set_budget();
     if (tnr_policy_expects_minor())
         tnr_watch_old_blocks();
+    else
+        tnr_stop_watching();
     stopped.ended_at = tnr_now();
 }

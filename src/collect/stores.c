@@ -2,14 +2,17 @@
  * and a fault for each of its pages would cost more than allocating in it. */
 #include "collect/stores.h"
 
+#include "collect/embedder.h"
 #include "heap/bytes.h"
 #include "heap/cards.h"
 #include "heap/spans.h"
+#include "platform/memory.h"
 #include "platform/page_tracking.h"
 #include "roots/roots.h"
 
 static struct {
-    bool no_barrier, tracking;
+    bool no_barrier, tracking, watching;
+    size_t written_bytes;
     bool distrusted; /* the work is put off because most children only call exec */
 } stores;
 
@@ -50,6 +53,12 @@ static bool has_old_slots(size_t block)
     return tnr_space.old_blocks[block] && tnr_space.blocks[block].plan;
 }
 
+/* An embedder's objects stay where they are, so its nursery is the holes of sparse spans. */
+static bool is_worth_watching(size_t block)
+{
+    return has_old_slots(block) && !(tnr_embedder && is_half_free(tnr_space.blocks[block].head));
+}
+
 static void dirty_written(memory_range written)
 {
     size_t end = block_number((uintptr_t)written.high - 1) + 1;
@@ -58,14 +67,19 @@ static void dirty_written(memory_range written)
         if (!has_old_slots(block))
             continue;
         memory_range whole = blocks_from(block, block + 1);
-        tnr_cards_set(written.low > whole.low ? written.low : whole.low,
-                      written.high < whole.high ? written.high : whole.high, DIRTY);
+        char *low = written.low > whole.low ? written.low : whole.low;
+        char *high = written.high < whole.high ? written.high : whole.high;
+        tnr_cards_set(low, high, DIRTY);
+        stores.written_bytes += is_worth_watching(block) ? (size_t)(high - low) : 0;
         tnr_space.dirty_blocks[block] = DIRTY;
     }
 }
 
-void tnr_gather_stores(void)
+size_t tnr_gather_stores(bool for_full)
 {
+    if (for_full && stores.no_barrier && !stores.watching && !stores.distrusted)
+        return 0;
+    stores.written_bytes = 0;
     bool known =
         !stores.no_barrier || tnr_tracking_scan(blocks_from(0, block_count()), dirty_written);
     if (!known && stores.tracking) {
@@ -77,11 +91,12 @@ void tnr_gather_stores(void)
     if (stores.distrusted)
         tnr_handles_distrust();
     stores.distrusted = false;
+    return stores.watching ? stores.written_bytes / tnr_page_size() : 0;
 }
 
 void tnr_note_unwatched(void)
 {
-    if (!stores.tracking)
+    if (!stores.watching)
         return;
     for (size_t block = 0; (block = tnr_next_dirty_block(block)) < block_count(); block++)
         tnr_space.unwatched_blocks[block] = true;
@@ -92,18 +107,28 @@ void tnr_note_unwatched(void)
 void tnr_watch_old_blocks(void)
 {
     uint8_t *unwatched = tnr_space.unwatched_blocks;
+    if (stores.tracking && !stores.watching)
+        memset(unwatched, true, block_count());
+    stores.watching = stores.tracking;
     for (size_t first = 0;
          stores.tracking &&
          (first = find_nonzero(unwatched, first, block_count())) < block_count();) {
         size_t end = first;
-        while (end < block_count() && unwatched[end] && has_old_slots(end))
+        while (end < block_count() && unwatched[end] && is_worth_watching(end))
             end++;
         if (end > first)
-            tnr_tracking_protect(blocks_from(first, end));
+            tnr_tracking_protect(blocks_from(first, end), true);
         end = max_size(end, first + 1);
         memset(&unwatched[first], false, end - first);
         first = end;
     }
+}
+
+void tnr_stop_watching(void)
+{
+    if (stores.watching)
+        tnr_tracking_protect(blocks_from(0, block_count()), false);
+    stores.watching = false;
 }
 
 void tnr_distrust_stores(void)

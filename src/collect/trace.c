@@ -19,7 +19,6 @@
 #include "collect/finalizers.h"
 #include "collect/work.h"
 #include "heap/cards.h"
-#include "platform/sanitizer.h"
 #include "roots/roots.h"
 #include "thread/world.h"
 
@@ -53,22 +52,10 @@ static uintptr_t reach_slowly(tracer *t, const word *slot, const span *s, size_t
     return (uintptr_t)tnr_evacuate(t, s, index, may_move) - (uintptr_t)cell_start(s, index);
 }
 
-/* is_object, for a mark that has not been reached. */
-ALWAYS_INLINE bool has_object(uint8_t state, uint8_t needed)
-{
-    return (state & (needed | QUARANTINE_MASK)) == needed;
-}
-
-ALWAYS_INLINE bool may_refer_at(uintptr_t offset)
-{
-    const bool *displacements = tnr_value_tagging.displacements;
-    return !offset || !displacements || (offset < MAX_DISPLACEMENT && displacements[offset]);
-}
-
 ALWAYS_INLINE work_entry *mark_in_place(const trace_view *view, work_entry *top, delayed_mark cell)
 {
     uint8_t state = __atomic_load_n(cell.mark, __ATOMIC_RELAXED);
-    if (is_reached(view, state) || !has_object(state, cell.needed))
+    if (is_reached(view, state))
         return top;
     __atomic_store_n(cell.mark, state | MARKED, __ATOMIC_RELAXED);
     if (cell.work.plan)
@@ -76,18 +63,9 @@ ALWAYS_INLINE work_entry *mark_in_place(const trace_view *view, work_entry *top,
     return top;
 }
 
-/* An ambiguous word never moves its object. If one has moved, the word was not among those that
- * pin, so it is on a clean card and older than the object: it cannot be a reference to it. */
-static void reach_ambiguous(tracer *t, const word *slot, uintptr_t value)
-{
-    cell_place cell = ambiguous_target(t->view->treatments, value);
-    if (cell.span)
-        reach_slowly(t, slot, cell.span, cell.index, false);
-}
-
 /* The view is a copy in the caller's frame, where stores to mark bytes cannot alias it. */
 ALWAYS_INLINE work_entry *reach(const trace_view *view, tracer *t, work_entry *top, word *slot,
-                                uintptr_t held, uintptr_t address, bool exact)
+                                uintptr_t held, uintptr_t address)
 {
     uintptr_t offset = address - view->base;
     if (offset >= view->extent)
@@ -99,23 +77,13 @@ ALWAYS_INLINE work_entry *reach(const trace_view *view, tracer *t, work_entry *t
     size_t index = cell_index(s, address);
     if (TNR_UNLIKELY(treatment != MARK_IN_PLACE)) {
         t->top = top;
-        if (!exact) {
-            reach_ambiguous(t, slot, address);
-            return t->top;
-        }
         uintptr_t distance = reach_slowly(t, slot, s, index, true);
         /* Adding the distance keeps the slot's tags, and its offset in the object. */
         if (distance)
             __atomic_store_n(slot, held + distance, __ATOMIC_RELAXED);
         return t->top;
     }
-    delayed_mark cell = {&s->marks[index], 0, {cell_start(s, index), s->plan}};
-    if (!exact) {
-        uintptr_t inside = address - (uintptr_t)cell.work.address;
-        if (inside >= s->cell_size || !may_refer_at(inside))
-            return top;
-        cell.needed = index < s->head->frontier ? 0 : OLD;
-    }
+    delayed_mark cell = {&s->marks[index], {cell_start(s, index), s->plan}};
     __builtin_prefetch(cell.mark, 1);
     delayed_mark *place = &t->delayed[t->next_delayed++ % DELAYED_MARKS];
     delayed_mark oldest = *place;
@@ -123,17 +91,34 @@ ALWAYS_INLINE work_entry *reach(const trace_view *view, tracer *t, work_entry *t
     return oldest.mark ? mark_in_place(view, top, oldest) : top;
 }
 
-ALWAYS_INLINE uintptr_t possible_address(tnr_slot_type type, uintptr_t held)
+/* An ambiguous word never moves its object. If one has moved, the word was not among those that
+ * pin, so it is on a clean card and older than the object: it cannot be a reference to it. */
+static void reach_ambiguous(tracer *t, const word *slot, uintptr_t value)
 {
-    return type == TNR_AMBIGUOUS ? held & (UINTPTR_MAX >> tnr_value_tagging.high_bits)
-                                 : slot_address(type, held);
+    cell_place cell = ambiguous_target(t->view->treatments, value);
+    const bool *displacements = slot ? tnr_value_tagging.displacements : NULL;
+    if (!cell.span)
+        return;
+    size_t inside = value - (uintptr_t)cell_start(cell.span, cell.index);
+    if (!displacements || displacements[min_size(inside, MAX_DISPLACEMENT)])
+        reach_slowly(t, slot, cell.span, cell.index, false);
 }
 
 ALWAYS_INLINE work_entry *scan_slot(const trace_view *view, tracer *t, work_entry *top, word *slot,
                                     tnr_slot_type type)
 {
     uintptr_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
-    return reach(view, t, top, slot, held, possible_address(type, held), type != TNR_AMBIGUOUS);
+    if (type == TNR_POINTER)
+        return reach(view, t, top, slot, held, held);
+    if (type == TNR_VALUE)
+        return is_reference(&tnr_value_tagging, held)
+                   ? reach(view, t, top, slot, held, held & tnr_value_tagging.address_mask)
+                   : top;
+    if ((held & (UINTPTR_MAX >> tnr_value_tagging.high_bits)) - view->base >= view->extent)
+        return top;
+    t->top = top;
+    reach_ambiguous(t, slot, held);
+    return t->top;
 }
 
 ALWAYS_INLINE work_entry *scan_slots(const trace_view *view, tracer *t, work_entry *top,
@@ -174,34 +159,29 @@ ALWAYS_INLINE work_entry *scan_locally(const trace_view *view, tracer *t, work_e
     const uintptr_t start = (uintptr_t)s->start;
     const uintptr_t all_bits = s->plan >> PLAN_SHIFT;
     uint8_t *const marks = s->marks;
-    const bool exact = type != TNR_AMBIGUOUS;
     char **near = t->near;
     for (;;) {
         for (uintptr_t bits = all_bits; bits; bits &= bits - 1) {
             word *slot = (word *)cell + lowest_bit(bits);
             uintptr_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
-            uintptr_t address = possible_address(type, held);
-            if (exact ? !address : address - view->base >= view->extent)
+            uintptr_t address = slot_address(type, held);
+            if (!address)
                 continue;
             if (address - start >= BLOCK_SIZE) {
-                top = reach(view, t, make_room(t, top, 1), slot, held, address, exact);
+                top = reach(view, t, make_room(t, top, 1), slot, held, address);
                 continue;
             }
             size_t index = (size_t)((address - start) * s->reciprocal >> RECIPROCAL_SHIFT);
             uint8_t state = __atomic_load_n(&marks[index], __ATOMIC_RELAXED);
             if (is_reached(view, state))
                 continue;
-            if (!exact && !has_object(state, index < s->head->frontier ? 0 : OLD))
-                continue;
+            __atomic_store_n(&marks[index], state | MARKED, __ATOMIC_RELAXED);
             uintptr_t target = start + index * s->cell_size;
             /* A branch, so that the next load need not wait for the two multiplications. */
             if (TNR_UNLIKELY(target != address)) {
-                if (!exact && !may_refer_at(address - target))
-                    continue;
                 address = target;
                 __asm__ volatile("");
             }
-            __atomic_store_n(&marks[index], state | MARKED, __ATOMIC_RELAXED);
             *near++ = (char *)address;
         }
         if (near == t->near)
@@ -215,22 +195,6 @@ void tnr_trace_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type)
 {
     tracer *t = (tracer *)visitor;
     t->top = mark_delayed(t, scan_slot(t->view, t, make_room(t, t->top, 1), slot, type));
-}
-
-UNSANITIZED void tnr_trace_range(tracer *t, const void *low, const void *high, bool like_stack)
-{
-    const trace_view view = *t->view;
-    for (word *slot = (word *)round_up((uintptr_t)low, WORD_SIZE);
-         (const char *)(slot + 1) <= (const char *)high; slot++) {
-        uintptr_t address = possible_address(TNR_AMBIGUOUS, *slot);
-        if (TNR_LIKELY(address - view.base >= view.extent))
-            continue;
-        if (like_stack)
-            reach_ambiguous(t, NULL, address);
-        else
-            t->top = reach(&view, t, make_room(t, t->top, 1), NULL, address, address, false);
-    }
-    t->top = mark_delayed(t, t->top);
 }
 
 static void expand_part(tracer *t, char *address, size_t words)
@@ -308,6 +272,12 @@ static void expand(tracer *t, work_entry entry)
 {
     size_t count = entry.plan >> PLAN_SHIFT;
     switch (entry.plan & PLAN_FORM_MASK) {
+    case TNR_AMBIGUOUS:
+        if (is_all_ambiguous(entry.plan) && !t->view->of_cycle)
+            push_work(t, entry.address, entry.plan); /* for the next batch */
+        else
+            t->top = scan_slots(t->view, t, t->top, entry.address, count, TNR_AMBIGUOUS);
+        break;
     case PLAN_CARDS:
         if (count)
             tnr_each_marked_part(entry.address, count, push_dirty_part, t);
@@ -333,14 +303,10 @@ ALWAYS_INLINE work_entry *scan(const trace_view *view, tracer *t, work_entry *to
             return scan_locally(view, t, top, s, entry.address, TNR_POINTER, scanned);
         if (form == TNR_VALUE)
             return scan_locally(view, t, top, s, entry.address, TNR_VALUE, scanned);
-        if (form == TNR_AMBIGUOUS)
-            return scan_locally(view, t, top, s, entry.address, TNR_AMBIGUOUS, scanned);
     }
     top = make_room(t, top, WINDOW);
     if (form == TNR_POINTER)
         return scan_slots(view, t, top, entry.address, payload, TNR_POINTER);
-    if (form == TNR_AMBIGUOUS)
-        return scan_slots(view, t, top, entry.address, payload, TNR_AMBIGUOUS);
     if (form == PLAN_HEADER) {
         const layout *l = layout_of(s->kind, entry.address);
         if (!l)
@@ -387,6 +353,12 @@ void tnr_trace_drain(tracer *t)
                 t->share(t);
             top = t->top;
             scanned = 0;
+        }
+        if (top > t->stack && TNR_UNLIKELY(is_all_ambiguous(top[-1].plan)) && !view.of_cycle) {
+            t->top = top;
+            scanned += tnr_trace_ambiguous(t, OBJECTS_PER_OFFER);
+            top = t->top;
+            continue;
         }
         while (top > t->stack && tail - head < PREFETCH_DEPTH) {
             work_entry entry = *--top;

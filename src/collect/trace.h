@@ -10,10 +10,6 @@ trace_view tnr_view_of(uint8_t *treatments, uint8_t mask, uint8_t unreached, wor
 /* Reaches a slot's object, and updates the slot if that moves. */
 void tnr_trace_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type);
 
-/* The same for a range of ambiguous words, outside the heap or in it. Those of a stack may point
- * anywhere in an object. */
-void tnr_trace_range(tracer *t, const void *low, const void *high, bool like_stack);
-
 /* Reaches what stacks, registers and registered ranges refer to, and the handles and pins: all of
  * those, or the recent. Returns the bytes of stacks and ranges. */
 size_t tnr_trace_roots(tracer *t, bool recent);

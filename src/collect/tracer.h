@@ -57,7 +57,6 @@ typedef enum {
 /* A cell that has been reached, while its mark is being prefetched. */
 typedef struct {
     uint8_t *mark;  /* null if there is none */
-    uint8_t needed; /* bits without which the mark is that of a free cell */
     work_entry work;
 } delayed_mark;
 

@@ -132,7 +132,7 @@ static void check_object(verifier *v, const span *s, size_t index)
 
 tnr_status tnr_verify_stopped(void)
 {
-    tnr_gather_stores();
+    tnr_gather_stores(false);
     tnr_allocators_settle(false);
     tnr_each_logged_slot(note_logged, NULL);
     verifier v = {.visitor = {check_slot}};

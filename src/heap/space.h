@@ -59,6 +59,8 @@ typedef struct span {
     uintptr_t plan; /* how to scan a cell: see layout.h */
     struct kind *kind;
     struct span *head; /* null if the block is free */
+    uint16_t kind_number;
+    uint8_t size_class; /* zero for a large object */
     bool logs_stores;  /* its slots are exact, and can be scanned one by one */
     uint32_t frontier; /* valid only in the first, like all that follow */
 
@@ -66,7 +68,6 @@ typedef struct span {
     uint32_t cell_count;
     uint32_t old_count;
     uint32_t free_count; /* as of the last sweep */
-    uint8_t size_class;
     uint8_t sweep_number; /* of the last concurrent mark that it has been swept for */
     bool has_hashes;
     bool untouched;          /* its blocks have no pages yet */
@@ -200,6 +201,11 @@ static inline bool is_unswept(const span *s)
 static inline uint8_t sound_old_mark(const span *s)
 {
     return is_unswept(s) ? OLD | MARKED : OLD;
+}
+
+static inline bool is_half_free(const span *s)
+{
+    return s->free_count > s->cell_count / 2;
 }
 
 static inline uint32_t *hashes_of(const span *s)

@@ -51,7 +51,7 @@ size_t tnr_class_size(size_t size_class)
     return (9 + step % 8) << (step / 8 + 4);
 }
 
-static void describe(span *s, kind *k, size_t cell_size, size_t blocks)
+static void describe(span *s, kind *k, size_t cell_size, size_t size_class, size_t blocks)
 {
     size_t first = first_block(s);
     uint32_t cells = cell_size > TNR_LARGE_SIZE ? 1 : (uint32_t)(blocks * BLOCK_SIZE / cell_size);
@@ -65,6 +65,8 @@ static void describe(span *s, kind *k, size_t cell_size, size_t blocks)
         block->plan = plan;
         block->kind = k;
         block->head = s;
+        block->kind_number = (uint16_t)k->number;
+        block->size_class = (uint8_t)size_class;
         block->logs_stores = plan && !k->trace && !k->has_ambiguous_slots;
     }
     s->block_count = blocks;
@@ -106,8 +108,7 @@ static span *make_span(kind *k, size_t size_class, span_request request)
     if (first == NO_BLOCK)
         return NULL;
     span *s = &tnr_space.blocks[first];
-    describe(s, k, cell_size, blocks);
-    s->size_class = (uint8_t)size_class;
+    describe(s, k, cell_size, size_class, blocks);
     s->untouched = zeroed;
     return s;
 }
@@ -160,6 +161,10 @@ span *tnr_span_acquire(kind *k, size_t size_class, span_request request)
             s = make_span(k, size_class, WITHIN_BUDGET);
         if (!s)
             s = pop(&b->for_threads);
+        if (!s && tnr_pool_taken() < heap.budget.blocks_before_dense)
+            s = make_span(k, size_class, request);
+        if (!s)
+            s = pop(&b->dense);
         if (!s)
             s = make_span(k, size_class, request);
         if (!s && request != WITHIN_BUDGET)
@@ -189,8 +194,7 @@ void tnr_large_publish(char *start, size_t size, kind *k)
 {
     span *s = &tnr_space.blocks[block_number((uintptr_t)start)];
     take_lock(&tnr_heap_lock);
-    describe(s, k, size, divide_up(size, BLOCK_SIZE));
-    s->size_class = 0;
+    describe(s, k, size, 0, divide_up(size, BLOCK_SIZE));
     s->frontier = 1;
     if (k->has_slots)
         tnr_cards_set(start, start + s->block_count * BLOCK_SIZE, DIRTY);
@@ -239,7 +243,8 @@ void tnr_spans_empty_bins(void)
 void tnr_span_file(span *s)
 {
     bin *b = open_bin(s->kind, s->size_class);
-    span **list = s->receives_copies ? &b->for_copies : &b->for_threads;
+    span **list = s->receives_copies ? &b->for_copies
+ : !s->kind->moves && !is_half_free(s) ? &b->dense : &b->for_threads;
     bool was_in_use = s->in_use;
     s->in_use = s->receives_copies = false;
     s->frontier = 0;

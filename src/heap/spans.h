@@ -28,6 +28,8 @@ typedef struct {
     /* Up to this many, kinds that move get empty spans, which their survivors will be copied out
      * of. */
     size_t blocks_for_copying;
+    /* And up to this many, other kinds get empty spans before dense ones, which they would dirty. */
+    size_t blocks_before_dense;
 } allocation_budget;
 
 /* Also starts counting afresh. */

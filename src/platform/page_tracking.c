@@ -18,6 +18,10 @@ enum {
     CATEGORY_WRITTEN = 1 << 1
 };
 
+enum {
+    LOWEST_NUMBER = 60 /* of a descriptor; the kernel's first table has 64 */
+};
+
 typedef struct {
     uint64_t start, end, categories;
 } scanned_region;
@@ -40,8 +44,11 @@ static descriptor faults, page_map;
 
 static bool adopt(descriptor *d, int number)
 {
-    d->number = number;
-    return d->open = number >= 0 && fstat(number, &d->identity) == 0;
+    /* A program may expect the lowest numbers for itself, above all those of a closed stdin. */
+    d->number = number < 0 ? number : fcntl(number, F_DUPFD_CLOEXEC, LOWEST_NUMBER);
+    if (number >= 0)
+        syscall(SYS_close, number);
+    return d->open = d->number >= 0 && fstat(d->number, &d->identity) == 0;
 }
 
 static bool is_still_ours(const descriptor *d)
@@ -104,12 +111,12 @@ bool tnr_tracking_scan(memory_range range, void (*written)(memory_range))
     return true;
 }
 
-void tnr_tracking_protect(memory_range range)
+void tnr_tracking_protect(memory_range range, bool on)
 {
     /* Where a page is larger than what is asked for, it stays written, which is safe. */
     uintptr_t low = round_up((uintptr_t)range.low, tnr_page_size());
     uintptr_t high = (uintptr_t)range.high & -tnr_page_size();
     if (faults.open && low < high)
         ioctl(faults.number, UFFDIO_WRITEPROTECT,
-              &(struct uffdio_writeprotect){{low, high - low}, UFFDIO_WRITEPROTECT_MODE_WP});
+              &(struct uffdio_writeprotect){{low, high - low}, on ? UFFDIO_WRITEPROTECT_MODE_WP : 0});
 }

@@ -17,4 +17,4 @@ void tnr_tracking_close(void);
  * tracking is off or has been lost, as when the client has closed the descriptors. */
 bool tnr_tracking_scan(memory_range range, void (*written)(memory_range));
 
-void tnr_tracking_protect(memory_range range);
+void tnr_tracking_protect(memory_range range, bool on);
