@@ -1,5 +1,8 @@
 /* Allocating and freeing.
  *
+ * A cell is cleared as it is handed out, and the memory ahead of it is prefetched. Clearing a whole
+ * run at once would wait for all of it, since a heap that does not move is seldom in cache.
+ *
  * A small object that a thread frees is cleared and goes on a list of its own, which it allocates
  * from first. A collection empties the lists, so to the collector such a cell is just garbage. The
  * links are inverted, or a stale pointer to one cell would keep them all.
@@ -18,7 +21,7 @@
 
 enum {
     LIST_BYTES = 4096, /* that GC_malloc_many aims at */
-    LARGEST_INLINE_CLEAR = 128
+    PREFETCH_DISTANCE = 512
 };
 
 /* Where any interior pointer counts, so does one just past the end. The variable is 0 or 1. */
@@ -38,6 +41,34 @@ static inline word *next_freed(const word *cell)
     return (word *)~*cell;
 }
 
+static inline bool is_pointer_free(int number)
+{
+    return number == POINTER_FREE || number == POINTER_FREE_UNCOLLECTABLE;
+}
+
+static inline void clear_small(void *cell, size_t size)
+{
+    typedef uint8_t granule __attribute__((vector_size(GC_GRANULE_BYTES), may_alias));
+    granule *at = cell, *end = at + size / sizeof *at;
+    do {
+        *at = (granule){0};
+        __asm__(""); /* or the loop becomes a call */
+    } while (++at < end);
+}
+
+static inline void *clear(void *cell, size_t size)
+{
+    if (size > TNR_EXACT_SIZE)
+        return memset(cell, 0, size);
+    clear_small(cell, size);
+    return cell;
+}
+
+static inline tnr_run *run_for(const tnr_thread *self, int number, size_t size_class)
+{
+    return &self->runs[(FIRST_KIND + (size_t)number) * TNR_RUNS_PER_KIND + size_class];
+}
+
 typedef struct {
     size_t size; /* padded */
     int number;
@@ -46,14 +77,14 @@ typedef struct {
 
 /* Links on what else the span has, without collecting: that would not follow the links of
  * pointer-free cells. */
-static void link_more(tnr_thread *self, tnr_kind number, size_t size, word *last)
+static void link_more(tnr_thread *self, int number, size_t size, word *last)
 {
-    size_t size_class = tnr_size_class(size);
-    tnr_run *run = &self->runs[(size_t)number * TNR_RUNS_PER_KIND + size_class];
+    tnr_run *run = run_for(self, number, tnr_size_class(size));
     for (size_t bytes = size; bytes < LIST_BYTES && !tnr_stress_interval; bytes += size) {
-        if (run->cursor >= run->zeroed_end && !tnr_run_advance(run, FILL_ZEROED))
+        if (run->cursor >= run->end && !tnr_run_advance(run, FILL_UNZEROED))
             return;
-        *last = (uintptr_t)bump(run);
+        __builtin_prefetch(run->cursor + LIST_BYTES, 1);
+        *last = (uintptr_t)clear(bump(run), run->cell_size);
         last = (word *)*last;
     }
 }
@@ -62,12 +93,15 @@ static void *claim(void *argument)
 {
     const request *r = argument;
     tnr_thread *self = layer_client->self;
-    tnr_kind number = FIRST_KIND + (tnr_kind)r->number;
-    word *cell = tnr_claim(self, number, r->size, TNR_CLAIM_ZEROED);
+    bool large = r->size > TNR_LARGE_SIZE;
+    size_t size = large ? r->size : tnr_class_size(tnr_size_class(r->size));
+    word *cell = tnr_claim(self, FIRST_KIND + (tnr_kind)r->number, size, large ? TNR_CLAIM_ZEROED : TNR_CLAIM_UNFILLED);
     if (!cell)
         return NULL;
-    if (r->list && r->size < LIST_BYTES)
-        link_more(self, number, r->size, cell);
+    if (!large)
+        clear(cell, is_pointer_free(r->number) ? GC_GRANULE_BYTES : size);
+    if (r->list && size < LIST_BYTES)
+        link_more(self, r->number, size, cell);
     if (r->list)
         *r->list = cell; /* before a collection can come, which finds the rest only from there */
     tnr_sequence_end(self);
@@ -100,15 +134,18 @@ static NEVER_INLINE void *allocate_slowly(size_t size, int number)
     return GC_oom_fn(size);
 }
 
-/* Called in a sequence, when a run has come to an old cell or to the end of what is zeroed. */
+/* Called in a sequence, for a larger cell, or when a run has come to an old one. */
 static NEVER_INLINE void *advance(tnr_thread *self, size_t size, int number)
 {
-    tnr_kind in_tenure = FIRST_KIND + (tnr_kind)number;
-    tnr_run *run = !tnr_stress_interval
-                       ? &self->runs[(size_t)in_tenure * TNR_RUNS_PER_KIND +
-                                     tnr_size_class(padded(size, number))]
-                       : NULL;
-    void *cell = run && tnr_run_advance(run, FILL_ZEROED) ? bump(run) : NULL;
+    tnr_run *run = run_for(self, number, tnr_size_class(padded(size, number)));
+    bool ready = run->cursor < run->end || (!tnr_stress_interval && tnr_run_advance(run, FILL_UNZEROED));
+    char *cell = ready ? bump(run) : NULL;
+    if (cell) {
+        for (size_t at = 0; at < min_size(run->cell_size, PREFETCH_DISTANCE); at += CACHE_LINE)
+            __builtin_prefetch(cell + max_size(run->cell_size, PREFETCH_DISTANCE) + at, 1);
+        if (!is_pointer_free(number))
+            clear(cell, run->cell_size);
+    }
     tnr_sequence_end(self);
     return cell ? cell : allocate_slowly(size, number);
 }
@@ -140,9 +177,12 @@ ALWAYS_INLINE void *allocate(size_t size, int number)
         c->freed[number][size_class] = next_freed(cell);
         *cell = 0;
     } else {
-        cell = tnr_bump(self, FIRST_KIND + (tnr_kind)number, size_class, TNR_CLAIM_ZEROED);
+        cell = size_class <= TNR_EXACT_SIZE / 8 ? tnr_bump(self, FIRST_KIND + (tnr_kind)number, size_class, TNR_CLAIM_UNFILLED) : NULL;
         if (TNR_UNLIKELY(!cell))
             return advance(self, size, number);
+        __builtin_prefetch((char *)cell + PREFETCH_DISTANCE, 1);
+        if (!is_pointer_free(number))
+            clear_small(cell, size_class * 8);
     }
     TNR_SIGNAL_FENCE();
     self->in_sequence = 0;
@@ -248,7 +288,6 @@ static NEVER_INLINE void clear_and_add(client *c, const span *s, word *cell)
 
 void GC_free(void *object)
 {
-    typedef uint8_t granule __attribute__((vector_size(GC_GRANULE_BYTES), may_alias));
     if (block_number((uintptr_t)object) >= block_count())
         return;
     const span *s = &tnr_space.blocks[block_number((uintptr_t)object)];
@@ -256,13 +295,11 @@ void GC_free(void *object)
     if (TNR_UNLIKELY(!c || !tnr_current_thread->public.kind_count ||
                      (unsigned)kind_in(s) >= PLAIN_KINDS || !s->size_class)) {
         free_slowly(object);
-    } else if (s->plan && s->cell_size > LARGEST_INLINE_CLEAR) {
+    } else if (s->plan && s->cell_size > TNR_EXACT_SIZE) {
         clear_and_add(c, s, object);
     } else {
-        for (size_t i = s->plan ? s->cell_size / sizeof(granule) : 0; i-- > 0;) {
-            ((granule *)object)[i] = (granule){0};
-            __asm__(""); /* or the loop becomes a call */
-        }
+        if (s->plan)
+            clear_small(object, s->cell_size);
         add_to_list(c, s, object);
     }
 }
