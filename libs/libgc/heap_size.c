@@ -1,35 +1,45 @@
 #include "heap_size.h"
 
-#include <stdlib.h>
 #include "collect/background.h"
 #include "collect/policy.h"
 #include "collect/sizing.h"
 #include "heap/pool.h"
 #include "heap/spans.h"
 #include "lock.h"
+#include "platform/machine.h"
 #include "settings.h"
 #include "thread/world.h"
 #include "threads.h"
+#include "usage.h"
 
 #define LEAST_ROOM MB
 #define WORTH_A_THREAD (4 * MB)
+
+enum {
+    PEAK_FACTOR = 4
+};
 
 static size_t granted, peak;
 static size_t wanted_limit, machine_limit;
 static const char *machine_limit_name;
 
-static double knob(const char *n, double d){ return getenv(n)?atof(getenv(n)):d; }
+static size_t memory_beside_heap(void)
+{
+    return excess(tnr_resident_bytes(), (tnr_pool_taken() + tnr_pool_resident()) * BLOCK_SIZE);
+}
 
 size_t layer_heap_size(size_t live, size_t live_without_slots)
 {
-    size_t work = (size_t)(knob("KA",2.5) * (double)excess(live, live_without_slots) + knob("KB",0.5)*(double)live_without_slots) + tnr_least_nursery();
-    size_t room = work / max_size(GC_free_space_divisor, 1) + (size_t)(knob("KC",1)*LEAST_ROOM);
-    room = max_size(room, layer_settings.min_bytes_allocd);
-    if (GC_dont_expand)
-        room = max_size(live / 16, LEAST_ROOM);
-    /* Memory that the program has needed once is used again, unless it needs much less now. */
-    peak = max_size(live + room, min_size(peak, 4 * (live + room)));
-    return peak;
+    /* libgc allows for a share of the work of a collection. */
+    size_t work = 2 * excess(live, live_without_slots) + live_without_slots / 4 + tnr_least_nursery() / 2;
+    size_t room = work / max_size(GC_free_space_divisor, 1);
+    /* It counts an eighth of what is freed, so a program that frees much has a tighter heap. */
+    room -= min_size(room / 2, layer_freed_before_collection() / 8);
+    /* It does not give back what the program has needed once, unless that needs much less now. */
+    peak = max_size(live + room, min_size(peak, PEAK_FACTOR * (live + room)));
+    /* A little more memory saves many collections. */
+    room = peak - live + peak / 4 + memory_beside_heap() / 10;
+    return live + max_size(GC_dont_expand ? live / 16 : max_size(room, layer_settings.min_bytes_allocd), LEAST_ROOM);
 }
 
 size_t layer_granted_bytes(void)

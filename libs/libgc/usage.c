@@ -16,7 +16,7 @@
 
 static struct {
     size_t allocated_before; /* the last collection */
-    size_t used_before, reclaimed, reclaimed_before;
+    size_t used_before, freed_before, reclaimed, reclaimed_before;
     size_t reported_size;
     _Atomic size_t total, claimed_allocated, claimed_freed;
     uint64_t pause_at_start;
@@ -87,8 +87,14 @@ void GC_incr_bytes_freed(size_t bytes)
 void layer_count_allocation(void)
 {
     usage.allocated_before = GC_get_total_bytes();
+    usage.freed_before = GC_get_expl_freed_bytes_since_gc();
     usage.claimed_allocated = usage.claimed_freed = 0;
     usage.used_before = used_bytes();
+}
+
+size_t layer_freed_before_collection(void)
+{
+    return usage.freed_before;
 }
 
 void layer_count_reclamation(void)

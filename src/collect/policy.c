@@ -92,8 +92,12 @@ static struct {
 
 static void set_budget(size_t bytes, size_t blocks, size_t hard_blocks)
 {
-    policy.budget = (allocation_budget){bytes, hard_blocks, policy.copying ? blocks : 0,
- tnr_pages_are_tracked() && !policy.full_is_next ? tnr_size.limit / BLOCK_SIZE : 0};
+    /* An embedder's collection would make no more of the holes usable, so it must be paid for. */
+    policy.budget = (allocation_budget){.bytes = bytes,
+                                        .blocks = hard_blocks,
+                                        .blocks_for_copying = policy.copying ? blocks : 0,
+                                        .least_bytes = tnr_embedder ? bytes / 5 * 2 : 0,
+                                        .spares_dense_spans = tnr_embedder && !policy.full_is_next};
     tnr_spans_set_budget(policy.budget);
     take_lock(&tnr_heap_lock);
     tnr_pool_set_goal(blocks + tnr_size.overshoot);
@@ -174,8 +178,7 @@ void tnr_policy_set_budget(void)
     /* Many threads or kinds hold many spans that they have barely begun. */
     size_t slack = 2 * policy.unreached + excess(tnr_least_nursery(), bytes);
     size_t blocks = tnr_size.block_limit + slack / BLOCK_SIZE;
-    /* Neither a minor collection nor an embedder's would make more of the holes usable. */
-    set_budget(max_size(bytes + slack, BLOCK_SIZE), blocks, policy.concurrent || tnr_embedder ? SIZE_MAX : blocks);
+    set_budget(max_size(bytes + slack, BLOCK_SIZE), blocks, policy.concurrent ? SIZE_MAX : blocks);
     tnr_pace_survival(policy.untraced_left ? 1 : policy.survival);
 }
 
@@ -400,7 +403,7 @@ collection_plan tnr_policy_due_plan(void)
     }
     /* Short of its bytes, it was blocks that the budget ran out of. */
     return tnr_policy_plan(policy.full_is_next ||
-                           tnr_spans_handed_out() < policy.budget.bytes / 2 ||
+                           (!tnr_embedder && tnr_spans_handed_out() < policy.budget.bytes / 2) ||
                            tnr_policy_cycle_is_overdue() || !tnr_room());
 }
 

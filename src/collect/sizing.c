@@ -87,7 +87,7 @@ void tnr_resize_heap(size_t live, bool was_short_of_blocks)
         sizing.whole_room -= sizing.whole_room / 8;
     sizing.whole_room = min_size(sizing.whole_room, max_size(room, taken / 4));
     if (tnr_embedder)
-        sizing.whole_room = room;
+        sizing.whole_room = 0;
     tnr_size.block_limit =
         max_size(tnr_size.limit, taken + max_size(sizing.whole_room, room / 32)) / BLOCK_SIZE;
 }

@@ -56,7 +56,7 @@ static bool has_old_slots(size_t block)
 /* An embedder's objects stay where they are, so its nursery is the holes of sparse spans. */
 static bool is_worth_watching(size_t block)
 {
-    return has_old_slots(block) && !(tnr_embedder && is_half_free(tnr_space.blocks[block].head));
+    return has_old_slots(block) && !(tnr_embedder && is_mostly_free(tnr_space.blocks[block].head));
 }
 
 static void dirty_written(memory_range written)

@@ -9,7 +9,8 @@ enum {
     HINTED_ROWS = 16,
     RESERVE_SHARE = 32, /* of the limit */
     LEAST_RESERVE = 4,  /* blocks */
-    READY_BLOCKS = 64,
+    READY_BLOCKS = 64, /* at most, that are touched ahead */
+    READY_SHARE = 32,
     READY_STEP = 8,
     RELEASE_STEP = 32 /* blocks; the kernel holds up page faults meanwhile */
 };
@@ -169,8 +170,9 @@ size_t tnr_pool_take(size_t count, pool_access access, bool *zeroed)
     /* The budget covers what is under the goal, and that will be taken before anything is freed. */
     size_t ahead =
         pool.taken > pool.resident_goal ? READY_BLOCKS / 2 : pool.resident_goal - pool.taken;
-    if (count < READY_STEP && pool.resident_count < READY_BLOCKS / 2)
-        pool.wanted_ready = excess(min_size(READY_BLOCKS, ahead), pool.resident_count);
+    size_t ready = min_size(READY_BLOCKS, 2 * READY_STEP + pool.taken / READY_SHARE);
+    if (count < READY_STEP && pool.resident_count < ready / 2)
+        pool.wanted_ready = excess(min_size(ready, ahead), pool.resident_count);
     *zeroed = !were_resident;
     return first;
 }

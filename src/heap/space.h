@@ -203,9 +203,9 @@ static inline uint8_t sound_old_mark(const span *s)
     return is_unswept(s) ? OLD | MARKED : OLD;
 }
 
-static inline bool is_half_free(const span *s)
+static inline bool is_mostly_free(const span *s)
 {
-    return s->free_count > s->cell_count / 2;
+    return s->free_count > s->cell_count / 4 * 3;
 }
 
 static inline uint32_t *hashes_of(const span *s)

@@ -88,7 +88,8 @@ static void put_in_use(span *s, span_request request)
 
 static size_t take_blocks(size_t count, span_request request, bool *zeroed)
 {
-    if (request == WITHIN_BUDGET && tnr_pool_taken() + count > heap.budget.blocks)
+    if (request == WITHIN_BUDGET && tnr_pool_taken() + count > heap.budget.blocks &&
+ heap.handed_out >= heap.budget.least_bytes)
         return NO_BLOCK;
     return tnr_pool_take(count,
                          request == FOR_HANDLER  ? WITH_RESERVE
@@ -161,11 +162,13 @@ span *tnr_span_acquire(kind *k, size_t size_class, span_request request)
             s = make_span(k, size_class, WITHIN_BUDGET);
         if (!s)
             s = pop(&b->for_threads);
-        if (!s && tnr_pool_taken() < heap.budget.blocks_before_dense)
+        if (!s && heap.budget.spares_dense_spans && tnr_pool_taken() < heap.budget.blocks)
             s = make_span(k, size_class, request);
-        if (!s)
+        bool may_dirty = request != WITHIN_BUDGET || !heap.budget.spares_dense_spans ||
+                         heap.handed_out < heap.budget.least_bytes;
+        if (!s && may_dirty)
             s = pop(&b->dense);
-        if (!s)
+        if (!s && may_dirty)
             s = make_span(k, size_class, request);
         if (!s && request != WITHIN_BUDGET)
             s = pop(&b->for_copies);
@@ -244,7 +247,7 @@ void tnr_span_file(span *s)
 {
     bin *b = open_bin(s->kind, s->size_class);
     span **list = s->receives_copies ? &b->for_copies
- : !s->kind->moves && !is_half_free(s) ? &b->dense : &b->for_threads;
+ : !s->kind->moves && !is_mostly_free(s) ? &b->dense : &b->for_threads;
     bool was_in_use = s->in_use;
     s->in_use = s->receives_copies = false;
     s->frontier = 0;

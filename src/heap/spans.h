@@ -28,8 +28,9 @@ typedef struct {
     /* Up to this many, kinds that move get empty spans, which their survivors will be copied out
      * of. */
     size_t blocks_for_copying;
-    /* And up to this many, other kinds get empty spans before dense ones, which they would dirty. */
-    size_t blocks_before_dense;
+    size_t least_bytes; /* that are handed out whatever the rest says */
+    /* Kinds that do not move get no span that is mostly old, which they would dirty. */
+    bool spares_dense_spans;
 } allocation_budget;
 
 /* Also starts counting afresh. */

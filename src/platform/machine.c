@@ -1,6 +1,10 @@
 #include "platform/machine.h"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <time.h>
@@ -46,4 +50,17 @@ size_t tnr_address_space_share(void)
     getrlimit(RLIMIT_DATA, &writable);
     rlim_t half = (all.rlim_cur < writable.rlim_cur ? all.rlim_cur : writable.rlim_cur) / 2;
     return half < CPU_MAX_RESERVATION ? half : CPU_MAX_RESERVATION;
+}
+
+size_t tnr_resident_bytes(void)
+{
+    char text[128] = "", *second;
+    /* libc's open, read and close may act on a cancellation. */
+    long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    syscall(SYS_read, file, text, sizeof text - 1);
+    syscall(SYS_close, file);
+    strtoul(text, &second, 10);
+    return strtoul(second, NULL, 10) * (size_t)getpagesize();
 }

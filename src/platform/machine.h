@@ -10,3 +10,6 @@ uint64_t tnr_available_memory(void);
 
 /* The most address space that one reservation should take. */
 size_t tnr_address_space_share(void);
+
+/* Of this process, or zero if the kernel does not say. It takes no lock. */
+size_t tnr_resident_bytes(void);
