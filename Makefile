@@ -4,10 +4,12 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 
-BUILD_PACKAGES = gcc libc6-dev cmake
+BUILD_PACKAGES = gcc libc6-dev cmake libgc-dev
+LIGHT_CLIENTS = guile-3.0 neko w3m
+CLIENTS = $(LIGHT_CLIENTS) ecl crystal nix-bin poke asymptote
 TEST_PACKAGES = $(BUILD_PACKAGES) g++ pkg-config libcmocka-dev spin
-BENCH_PACKAGES = $(BUILD_PACKAGES) libgc-dev libmimalloc-dev golang-go sbcl default-jdk-headless python3
-LINT_PACKAGES = $(TEST_PACKAGES) libgc-dev libmimalloc-dev clang clang-format clang-tidy \
+BENCH_PACKAGES = $(BUILD_PACKAGES) $(CLIENTS) libmimalloc-dev golang-go sbcl default-jdk-headless python3
+LINT_PACKAGES = $(TEST_PACKAGES) libmimalloc-dev clang clang-format clang-tidy \
 	shellcheck flake8 mypy git
 
 # $(1): options for CMake. $(2): targets, or none for all.
@@ -24,18 +26,19 @@ all:
 	$(call build)
 
 run:
-	@scripts/need-packages $(BUILD_PACKAGES) libgc-dev
+	@scripts/need-packages $(BUILD_PACKAGES)
 	$(call build,,threads threads-on-libgc)
 	@$(BUILD)/examples/threads
 	@$(BUILD)/examples/threads-on-libgc
 
 test:
-	@scripts/need-packages $(TEST_PACKAGES)
+	@scripts/need-packages $(TEST_PACKAGES) $(LIGHT_CLIENTS)
 	$(call build,-DTENURE_TESTS=ON)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure $(CTEST_FLAGS)
 
 test-full: test
-	@scripts/need-packages python3
+	@scripts/need-packages python3 $(CLIENTS) libevent-dev libpcre3-dev
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure -C full -L full
 	for model in tests/model/*.pml; do tests/model/check.sh $$model thorough || exit; done
 	python3 tests/mutants.py
 	ctest --test-dir $(BUILD) -j $$(($(JOBS) * 3)) --output-on-failure -LE model --repeat until-fail:10

@@ -14,8 +14,8 @@
 
 #include "collect/collector.h"
 #include "collect/sweep.h"
-#include "heap_size.h"
 #include "finalizers.h"
+#include "heap_size.h"
 #include "lock.h"
 #include "messages.h"
 
@@ -95,7 +95,8 @@ static void *claim(void *argument)
     tnr_thread *self = layer_client->self;
     bool large = r->size > TNR_LARGE_SIZE;
     size_t size = large ? r->size : tnr_class_size(tnr_size_class(r->size));
-    word *cell = tnr_claim(self, FIRST_KIND + (tnr_kind)r->number, size, large ? TNR_CLAIM_ZEROED : TNR_CLAIM_UNFILLED);
+    word *cell = tnr_claim(self, FIRST_KIND + (tnr_kind)r->number, size,
+                           large ? TNR_CLAIM_ZEROED : TNR_CLAIM_UNFILLED);
     if (!cell)
         return NULL;
     if (!large)
@@ -126,7 +127,9 @@ static void *claim_after_chores(request r)
 
 static NEVER_INLINE void *allocate_slowly(size_t size, int number)
 {
-    void *cell = size <= PTRDIFF_MAX ? claim_after_chores((request){padded(size, number), number, NULL}) : NULL;
+    void *cell = size <= PTRDIFF_MAX
+                     ? claim_after_chores((request){padded(size, number), number, NULL})
+                     : NULL;
     if (cell)
         return cell;
     layer_warn("GC Warning: Out of Memory! Heap size: %lu MiB. Returning NULL!\n",
@@ -138,7 +141,8 @@ static NEVER_INLINE void *allocate_slowly(size_t size, int number)
 static NEVER_INLINE void *advance(tnr_thread *self, size_t size, int number)
 {
     tnr_run *run = run_for(self, number, tnr_size_class(padded(size, number)));
-    bool ready = run->cursor < run->end || (!tnr_stress_interval && tnr_run_advance(run, FILL_UNZEROED));
+    bool ready =
+        run->cursor < run->end || (!tnr_stress_interval && tnr_run_advance(run, FILL_UNZEROED));
     char *cell = ready ? bump(run) : NULL;
     if (cell) {
         for (size_t at = 0; at < min_size(run->cell_size, PREFETCH_DISTANCE); at += CACHE_LINE)
@@ -162,7 +166,8 @@ ALWAYS_INLINE void *allocate(size_t size, int number)
     client *c = layer_client;
     tnr_thread *self = (tnr_thread *)tnr_current_thread;
     /* A thread in a blocking call has no kinds. */
-    if (TNR_UNLIKELY(!c || (unsigned)number >= MAX_KINDS || FIRST_KIND + (tnr_kind)number >= self->kind_count))
+    if (TNR_UNLIKELY(!c || (unsigned)number >= MAX_KINDS ||
+                     FIRST_KIND + (tnr_kind)number >= self->kind_count))
         return allocate_slowly(size, number);
     size_t size_class;
     if (TNR_LIKELY(size < TNR_EXACT_SIZE)) /* zero, which has no cells, for nothing at all */
@@ -177,7 +182,9 @@ ALWAYS_INLINE void *allocate(size_t size, int number)
         c->freed[number][size_class] = next_freed(cell);
         *cell = 0;
     } else {
-        cell = size_class <= TNR_EXACT_SIZE / 8 ? tnr_bump(self, FIRST_KIND + (tnr_kind)number, size_class, TNR_CLAIM_UNFILLED) : NULL;
+        cell = size_class <= TNR_EXACT_SIZE / 8
+                   ? tnr_bump(self, FIRST_KIND + (tnr_kind)number, size_class, TNR_CLAIM_UNFILLED)
+                   : NULL;
         if (TNR_UNLIKELY(!cell))
             return advance(self, size, number);
         __builtin_prefetch((char *)cell + PREFETCH_DISTANCE, 1);
@@ -194,8 +201,7 @@ ALWAYS_INLINE void *allocate(size_t size, int number)
     {                                  \
         return allocate(size, number); \
     }
-#define ALSO_NAMED(name, function) \
-    __typeof__(function) name __attribute__((alias(#function)))
+#define ALSO_NAMED(name, function) __typeof__(function) name __attribute__((alias(#function)))
 
 ALLOCATOR(GC_malloc, NORMAL)
 ALLOCATOR(GC_malloc_atomic, POINTER_FREE)

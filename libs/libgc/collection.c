@@ -38,8 +38,9 @@ static bool admit(bool is_routine)
     if (layer_holds_lock())
         return false;
     GC_alloc_lock();
-    bool refused = GC_dont_gc || (is_routine && (layer_settings.disable_automatic_collection ||
-                                                 layer_settings.stop_func()));
+    bool refused =
+        GC_dont_gc ||
+        (is_routine && (layer_settings.disable_automatic_collection || layer_settings.stop_func()));
     if (refused)
         GC_alloc_unlock();
     return !refused;
@@ -230,7 +231,8 @@ int GC_is_disabled(void)
 int GC_is_marked(const void *object)
 {
     cell_place cell = cell_at((uintptr_t)object);
-    return cell.span && cell.span->marks[cell.index] & (layer_tracer ? layer_tracer->view->mask : OLD);
+    return cell.span &&
+           cell.span->marks[cell.index] & (layer_tracer ? layer_tracer->view->mask : OLD);
 }
 
 /* Its contents are traced too, since it will be old, and may not be scanned again. */

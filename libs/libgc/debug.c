@@ -202,7 +202,8 @@ void *GC_debug_realloc(void *object, size_t size, const char *file, int line)
     if (!h)
         return GC_realloc(object, size);
     void *moved = NULL;
-    if (size && (moved = GC_debug_generic_or_special_malloc(size, GC_get_kind_and_size(h, NULL), file, line)))
+    if (size && (moved = GC_debug_generic_or_special_malloc(size, GC_get_kind_and_size(h, NULL),
+                                                            file, line)))
         memcpy(moved, object, min_size(size, size_fits(h) ? h->size : 0));
     if (moved || !size)
         GC_debug_free(object);
@@ -244,11 +245,11 @@ static void set_finalizer(__typeof__(GC_register_finalizer) *set, void *object, 
         *old_data = old.data;
 }
 
-#define REGISTRAR(name)                                                                       \
-    void GC_debug_##name(void *object, GC_finalization_proc function, void *data,             \
-                         GC_finalization_proc *old_function, void **old_data)                 \
-    {                                                                                         \
-        set_finalizer(GC_##name, object, (closure){function, data}, old_function, old_data);  \
+#define REGISTRAR(name)                                                                      \
+    void GC_debug_##name(void *object, GC_finalization_proc function, void *data,            \
+                         GC_finalization_proc *old_function, void **old_data)                \
+    {                                                                                        \
+        set_finalizer(GC_##name, object, (closure){function, data}, old_function, old_data); \
     }
 
 REGISTRAR(register_finalizer)

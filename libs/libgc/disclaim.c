@@ -97,7 +97,8 @@ void *GC_finalized_malloc(size_t size, const struct GC_finalizer_closure *closur
 {
     if (!finalized_kind)
         GC_init_finalized_malloc();
-    const void **cell = GC_generic_malloc(min_size(size, PTRDIFF_MAX) + sizeof *cell, finalized_kind);
+    const void **cell =
+        GC_generic_malloc(min_size(size, PTRDIFF_MAX) + sizeof *cell, finalized_kind);
     if (!cell)
         return NULL;
     *cell = closure;

@@ -1,8 +1,8 @@
 #include "finalizers.h"
 
 #include "collect/ephemerons.h"
-#include "heap_size.h"
 #include "heap/spans.h"
+#include "heap_size.h"
 #include "links.h"
 #include "lock.h"
 #include "registry.h"
@@ -47,11 +47,11 @@ static void set_finalizer(void *object, GC_finalization_proc function, void *dat
         layer_resist_growth();
 }
 
-#define REGISTRAR(name, order)                                                  \
-    void name(void *object, GC_finalization_proc function, void *data,          \
-              GC_finalization_proc *old_function, void **old_data)              \
-    {                                                                           \
-        set_finalizer(object, function, data, old_function, old_data, order);   \
+#define REGISTRAR(name, order)                                                \
+    void name(void *object, GC_finalization_proc function, void *data,        \
+              GC_finalization_proc *old_function, void **old_data)            \
+    {                                                                         \
+        set_finalizer(object, function, data, old_function, old_data, order); \
     }
 
 REGISTRAR(GC_register_finalizer, ALL_REFERENCES)
@@ -174,7 +174,8 @@ bool layer_attend_to_finalizers(client *c)
     if (GC_finalize_on_demand) {
         GC_word collection = GC_get_gc_no();
         GC_finalizer_notifier_proc notifier = GC_get_finalizer_notifier();
-        if (notifier && __atomic_exchange_n(&notified_at, collection, __ATOMIC_SEQ_CST) != collection)
+        if (notifier &&
+            __atomic_exchange_n(&notified_at, collection, __ATOMIC_SEQ_CST) != collection)
             notifier();
         return false;
     }

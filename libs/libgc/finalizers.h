@@ -3,7 +3,8 @@
 
 #include "threads.h"
 
-/* Runs those that are due, or tells the client of them, as it has chosen. Returns whether any ran. */
+/* Runs those that are due, or tells the client of them, as it has chosen. Returns whether any ran.
+ */
 bool layer_attend_to_finalizers(client *c);
 
 /* Steps of a collection. The second comes once all that is alive has been reached. */

@@ -1,5 +1,7 @@
 #include "heap_size.h"
 
+#include <tenure/collect.h>
+
 #include "collect/background.h"
 #include "collect/policy.h"
 #include "collect/sizing.h"
@@ -16,7 +18,8 @@
 #define WORTH_A_THREAD (4 * MB)
 
 enum {
-    PEAK_FACTOR = 4
+    PEAK_FACTOR = 4,
+    COSTLY_SHARE = 32
 };
 
 static size_t granted, peak;
@@ -28,18 +31,32 @@ static size_t memory_beside_heap(void)
     return excess(tnr_resident_bytes(), (tnr_pool_taken() + tnr_pool_resident()) * BLOCK_SIZE);
 }
 
+/* Whether the collection before this one took a noticeable part of the time since. */
+static bool collecting_is_costly(void)
+{
+    static uint64_t then, paused_then;
+    uint64_t now = tnr_now(), paused = tnr_get_statistics().total_pause_ns;
+    bool costly = paused == paused_then || (paused - paused_then) * COSTLY_SHARE > now - then;
+    then = now;
+    paused_then = paused;
+    return costly;
+}
+
 size_t layer_heap_size(size_t live, size_t live_without_slots)
 {
     /* libgc allows for a share of the work of a collection. */
-    size_t work = 2 * excess(live, live_without_slots) + live_without_slots / 4 + tnr_least_nursery() / 2;
+    size_t work =
+        2 * excess(live, live_without_slots) + live_without_slots / 4 + tnr_least_nursery() / 2;
     size_t room = work / max_size(GC_free_space_divisor, 1);
     /* It counts an eighth of what is freed, so a program that frees much has a tighter heap. */
     room -= min_size(room / 2, layer_freed_before_collection() / 8);
     /* It does not give back what the program has needed once, unless that needs much less now. */
     peak = max_size(live + room, min_size(peak, PEAK_FACTOR * (live + room)));
     /* A little more memory saves many collections. */
-    room = peak - live + peak / 4 + memory_beside_heap() / 10;
-    return live + max_size(GC_dont_expand ? live / 16 : max_size(room, layer_settings.min_bytes_allocd), LEAST_ROOM);
+    room = peak - live + (collecting_is_costly() ? peak / 4 + memory_beside_heap() / 10 : 0);
+    return live +
+           max_size(GC_dont_expand ? live / 16 : max_size(room, layer_settings.min_bytes_allocd),
+                    LEAST_ROOM);
 }
 
 size_t layer_granted_bytes(void)

@@ -53,7 +53,8 @@ static void *run(void *argument)
         expect_result();
     void *(*function)(void *) = l->function;
     argument = l->argument;
-    /* If the creator has returned by the wake-up, that is one for no reason, which futexes allow. */
+    /* If the creator has returned by the wake-up, that is one for no reason, which futexes allow.
+     */
     l->begun = true;
     tnr_futex_wake(&l->begun, 1);
     return keep_result(function(argument));

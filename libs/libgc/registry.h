@@ -23,6 +23,6 @@ registry_entry *layer_add(registry *r, registry_entry entry);
 void layer_remove(registry *r, registry_entry *entry);
 
 /* The body may remove the entry, and add others, which it will not meet. */
-#define FOR_EACH_REGISTERED(entry, r, only_recent)                                       \
-    for (size_t at = (r)->count, end = (only_recent) ? (r)->aged : 0; at-- > end;)       \
+#define FOR_EACH_REGISTERED(entry, r, only_recent)                                 \
+    for (size_t at = (r)->count, end = (only_recent) ? (r)->aged : 0; at-- > end;) \
         for (registry_entry *entry = &(r)->entries[at]; entry; entry = NULL)

@@ -1,11 +1,12 @@
-/* Static data, and the ranges that the client adds, excludes or pushes. All of it needs the lock. */
+/* Static data, and the ranges that the client adds, excludes or pushes. All of it needs the lock.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Returns function(argument), called while no library can be loaded or unloaded. The libraries' data
- * is known meanwhile. */
+/* Returns function(argument), called while no library can be loaded or unloaded. The libraries'
+ * data is known meanwhile. */
 void *layer_with_libraries(void *(*function)(void *), void *argument);
 
 /* Inside that, with the world stopped. Returns the bytes that it read. */

@@ -101,7 +101,8 @@ static void start(void)
     layer_adopt_first(self);
     layer_heap_size_open();
     /* After the runtime's handlers, so that the lock is taken before its locks are. */
-    if (pthread_atfork(GC_alloc_lock, GC_alloc_unlock, in_child) != 0 || atexit(collect_for_leaks) != 0)
+    if (pthread_atfork(GC_alloc_lock, GC_alloc_unlock, in_child) != 0 ||
+        atexit(collect_for_leaks) != 0)
         layer_abort("no memory to watch for forks and for the exit");
     started = true;
     size_t initial = number_in("GC_INITIAL_HEAP_SIZE", true);

@@ -24,8 +24,8 @@ typedef struct client {
     /* Guarded by the lock. */
     pthread_t id;
     bool is_registered, is_first;
-    char *stack_bottom;      /* as the client last gave it; the first thread's is GC_stackbottom */
-    memory_range own_stack;  /* that the thread was born with */
+    char *stack_bottom;     /* as the client last gave it; the first thread's is GC_stackbottom */
+    memory_range own_stack; /* that the thread was born with */
     bool own_stack_grows;
     _Atomic uint32_t suspension; /* see suspension.c */
     struct client *next, *previous;

@@ -97,7 +97,8 @@ static void *allocate_typed(size_t size, bool is_array, GC_descr descriptor, cha
                      GC_MAKE_PROC(long_bitmap_procedure, 0U);
     /* The trailer serves as the byte past the end too. */
     size_t trailer = (is_array ? sizeof(array_trailer) : WORD_SIZE) - !!GC_all_interior_pointers;
-    char *object = GC_generic_malloc(min_size(size, PTRDIFF_MAX) + trailer, typed_kinds[is_array][calls]);
+    char *object =
+        GC_generic_malloc(min_size(size, PTRDIFF_MAX) + trailer, typed_kinds[is_array][calls]);
     *end = object ? object + GC_size(object) : NULL;
     return object;
 }

@@ -2,8 +2,8 @@
  *
  * Whether such a word is a pointer, and whether its object is marked, are both close to random, and
  * a branch that is guessed wrong costs as much as the rest of the work. So a batch of cells goes
- * through three loops that have no such branch: one keeps the words that lie in the heap, one those whose objects
- * are not marked, and one marks, pushes and prefetches.
+ * through three loops that have no such branch: one keeps the words that lie in the heap, one those
+ * whose objects are not marked, and one marks, pushes and prefetches.
  */
 #include "collect/ambiguous.h"
 
@@ -28,8 +28,8 @@ static size_t words_in(work_entry entry)
     return WORD_BITS - PLAN_SHIFT - (size_t)__builtin_clzl(entry.plan | 1 << PLAN_SHIFT);
 }
 
-/* Whether a word, given as its offset in the heap, refers to an object that is still to be marked in
- * place. Any other object it reaches itself. */
+/* Whether a word, given as its offset in the heap, refers to an object that is still to be marked
+ * in place. Any other object it reaches itself. */
 ALWAYS_INLINE bool is_wanted(tracer *t, const trace_view *view, uintptr_t offset,
                              const bool *displacements, candidate *found)
 {
@@ -90,7 +90,7 @@ static uintptr_t address_bits(void)
 }
 
 ALWAYS_INLINE UNSANITIZED size_t gather(const trace_view *view, uintptr_t bits, const word *slot,
-                            const word *end, uintptr_t *offsets, size_t count)
+                                        const word *end, uintptr_t *offsets, size_t count)
 {
     for (; slot < end; slot++) {
         offsets[count] = (*slot & bits) - view->base;
@@ -107,7 +107,8 @@ static size_t scan_singly(tracer *t, size_t enough)
     const uintptr_t bits = address_bits();
     const bool *displacements = tnr_value_tagging.displacements;
     size_t scanned = 0;
-    for (; scanned < enough && depth_of(t) - 1 < FEW_CELLS && is_all_ambiguous(t->top[-1].plan); scanned++) {
+    for (; scanned < enough && depth_of(t) - 1 < FEW_CELLS && is_all_ambiguous(t->top[-1].plan);
+         scanned++) {
         work_entry entry = *--t->top;
         const word *end = (word *)entry.address + words_in(entry);
         for (const word *slot = (word *)entry.address; slot < end; slot++) {
@@ -138,7 +139,8 @@ size_t tnr_trace_ambiguous(tracer *t, size_t enough)
         /* The oldest first, as they have had longest to arrive. */
         size_t count = 0;
         for (const work_entry *entry = first; entry < t->top; entry++)
-            count = gather(&view, bits, (word *)entry->address, (word *)entry->address + words_in(*entry), offsets, count);
+            count = gather(&view, bits, (word *)entry->address,
+                           (word *)entry->address + words_in(*entry), offsets, count);
         scanned += (size_t)(t->top - first);
         t->top = first;
         reach_all(t, offsets, count, tnr_value_tagging.displacements);

@@ -30,7 +30,8 @@ static inline bool is_all_ambiguous(uintptr_t plan)
 }
 
 /* These two need the world stopped, and a view that is not the concurrent mark's. The first scans
- * such entries while they are on top of the stack, until it has done enough, and returns how many. */
+ * such entries while they are on top of the stack, until it has done enough, and returns how many.
+ */
 size_t tnr_trace_ambiguous(tracer *t, size_t enough);
 
 /* Reaches what a range of words may refer to. Those of a stack may point anywhere in an object. */

@@ -134,8 +134,8 @@ static bool minor_pays(void)
     if (policy.minors.cycles_left ||
         (policy.copying && (double)tnr_room() < (double)tnr_size.first_room / 2))
         return false;
-    if (policy.allocated == 0 ||
-        (!tnr_pages_are_tracked() && policy.nursery < tnr_room() && policy.survival < HOPELESS_SURVIVAL))
+    if (policy.allocated == 0 || (!tnr_pages_are_tracked() && policy.nursery < tnr_room() &&
+                                  policy.survival < HOPELESS_SURVIVAL))
         return true;
     double cycle_cost =
         (policy.full_pause + policy.minor_pauses) / (policy.allocated + (double)tnr_room());

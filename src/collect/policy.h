@@ -10,9 +10,9 @@ typedef struct {
     bool full, untraced;
     bool early; /* before the budget was spent */
     uint64_t mutator_time, pause, sweep_time;
-    size_t allocated; /* since the last collection */
-    size_t unreached; /* handed to threads, and not used by them */
-    size_t compacted; /* the bytes that compaction was to free */
+    size_t allocated;     /* since the last collection */
+    size_t unreached;     /* handed to threads, and not used by them */
+    size_t compacted;     /* the bytes that compaction was to free */
     size_t written_pages; /* that the kernel was watching */
     size_t blocks_before;
     sweep_result swept;

@@ -164,7 +164,7 @@ void tnr_collect_stopped(const collection_plan *given, uint64_t started_at, bool
     collection_outcome outcome = {.full = plan->full,
                                   .untraced = plan->untraced,
                                   .written_pages = written_pages,
-.early = tnr_spans_budget_expired(),
+                                  .early = tnr_spans_budget_expired(),
                                   .mutator_time = started_at - stopped.ended_at,
                                   .unreached = tnr_allocators_settle(true)};
     outcome.allocated = excess(tnr_spans_handed_out(), outcome.unreached);

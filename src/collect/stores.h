@@ -15,8 +15,8 @@ bool tnr_stores_are_known(void);
 bool tnr_pages_are_tracked(void);
 
 /* The rest need the world stopped. This makes the cards say all that is known, or makes all of them
- * dirty, unless it is for a full collection, which needs none. Returns how many of the watched pages
- * were written. */
+ * dirty, unless it is for a full collection, which needs none. Returns how many of the watched
+ * pages were written. */
 size_t tnr_gather_stores(bool for_full);
 
 /* Notes, before a collection cleans the cards, which blocks are not being watched; and afterwards

@@ -56,7 +56,7 @@ typedef enum {
 
 /* A cell that has been reached, while its mark is being prefetched. */
 typedef struct {
-    uint8_t *mark;  /* null if there is none */
+    uint8_t *mark; /* null if there is none */
     work_entry work;
 } delayed_mark;
 

@@ -10,7 +10,7 @@
 typedef struct {
     struct span *for_threads;
     struct span *for_copies; /* those that tracers began to fill, which keeps survivors together */
-    struct span *dense; /* not mostly free, of a kind that does not move */
+    struct span *dense;      /* not mostly free, of a kind that does not move */
     size_t half_empty;       /* spans, when the collector last counted */
     uint64_t number;
 } bin;

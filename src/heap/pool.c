@@ -9,7 +9,7 @@ enum {
     HINTED_ROWS = 16,
     RESERVE_SHARE = 32, /* of the limit */
     LEAST_RESERVE = 4,  /* blocks */
-    READY_BLOCKS = 64, /* at most, that are touched ahead */
+    READY_BLOCKS = 64,  /* at most, that are touched ahead */
     READY_SHARE = 32,
     READY_STEP = 8,
     RELEASE_STEP = 32 /* blocks; the kernel holds up page faults meanwhile */

@@ -61,13 +61,13 @@ typedef struct span {
     struct span *head; /* null if the block is free */
     uint16_t kind_number;
     uint8_t size_class; /* zero for a large object */
-    bool logs_stores;  /* its slots are exact, and can be scanned one by one */
-    uint32_t frontier; /* valid only in the first, like all that follow */
+    bool logs_stores;   /* its slots are exact, and can be scanned one by one */
+    uint32_t frontier;  /* valid only in the first, like all that follow */
 
     _Alignas(CACHE_LINE) size_t block_count;
     uint32_t cell_count;
     uint32_t old_count;
-    uint32_t free_count; /* as of the last sweep */
+    uint32_t free_count;  /* as of the last sweep */
     uint8_t sweep_number; /* of the last concurrent mark that it has been swept for */
     bool has_hashes;
     bool untouched;          /* its blocks have no pages yet */

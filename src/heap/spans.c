@@ -89,7 +89,7 @@ static void put_in_use(span *s, span_request request)
 static size_t take_blocks(size_t count, span_request request, bool *zeroed)
 {
     if (request == WITHIN_BUDGET && tnr_pool_taken() + count > heap.budget.blocks &&
- heap.handed_out >= heap.budget.least_bytes)
+        heap.handed_out >= heap.budget.least_bytes)
         return NO_BLOCK;
     return tnr_pool_take(count,
                          request == FOR_HANDLER  ? WITH_RESERVE
@@ -246,8 +246,9 @@ void tnr_spans_empty_bins(void)
 void tnr_span_file(span *s)
 {
     bin *b = open_bin(s->kind, s->size_class);
-    span **list = s->receives_copies ? &b->for_copies
- : !s->kind->moves && !is_mostly_free(s) ? &b->dense : &b->for_threads;
+    span **list = s->receives_copies                      ? &b->for_copies
+                  : !s->kind->moves && !is_mostly_free(s) ? &b->dense
+                                                          : &b->for_threads;
     bool was_in_use = s->in_use;
     s->in_use = s->receives_copies = false;
     s->frontier = 0;

@@ -11,8 +11,8 @@ typedef struct {
     unsigned tag_shift;
     unsigned high_bits; /* above the address */
     size_t alignment;   /* that low tags need */
-    /* If not null, an ambiguous slot refers to a cell only at an offset that is true here. The entry
-     * for MAX_DISPLACEMENT stands for all from there on. */
+    /* If not null, an ambiguous slot refers to a cell only at an offset that is true here. The
+     * entry for MAX_DISPLACEMENT stands for all from there on. */
     const bool *displacements;
 } tagging;
 

@@ -117,6 +117,7 @@ void tnr_tracking_protect(memory_range range, bool on)
     uintptr_t low = round_up((uintptr_t)range.low, tnr_page_size());
     uintptr_t high = (uintptr_t)range.high & -tnr_page_size();
     if (faults.open && low < high)
-        ioctl(faults.number, UFFDIO_WRITEPROTECT,
-              &(struct uffdio_writeprotect){{low, high - low}, on ? UFFDIO_WRITEPROTECT_MODE_WP : 0});
+        ioctl(
+            faults.number, UFFDIO_WRITEPROTECT,
+            &(struct uffdio_writeprotect){{low, high - low}, on ? UFFDIO_WRITEPROTECT_MODE_WP : 0});
 }
