@@ -68,6 +68,10 @@ if(TARGET peer_libgc)
   add_benchmark(gc start-up-libgc SOURCES startup/main.c startup/libgc.c LIBRARIES peer_libgc)
 endif()
 
+if(TARGET tenure_libgc)
+  add_benchmark(clients malloc SOURCES clients/malloc.c LIBRARIES gc)
+endif()
+
 find_peer(mimalloc mimalloc.h mimalloc)
 if(TARGET peer_mimalloc)
   add_workloads(mimalloc peer_mimalloc)

@@ -43,3 +43,7 @@ enable_language(CXX)
 add_executable(test_cxx test_cxx.cpp)
 target_link_libraries(test_cxx PRIVATE tenure_shared tenure_warnings)
 add_test(NAME cxx COMMAND test_cxx)
+
+if(TARGET tenure_libgc)
+    add_subdirectory(libgc)
+endif()
