@@ -344,7 +344,9 @@ void *GC_realloc(void *object, size_t size)
             memset((char *)object + size, 0, room - size);
         return object;
     }
-    void *moved = GC_generic_malloc(size, number);
+    /* A large object has whole blocks anyway, and may grow again. */
+    bool large = size > TNR_LARGE_SIZE && size <= PTRDIFF_MAX;
+    void *moved = GC_generic_malloc(large ? round_up(size + 1, BLOCK_SIZE) - 1 : size, number);
     if (moved) {
         memcpy(moved, object, min_size(size, room));
         GC_free(object);

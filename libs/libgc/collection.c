@@ -32,24 +32,39 @@ static void announce_threads(GC_EventType event)
             listener(event, (void *)c->id);
 }
 
+/* The client's functions are called with locks held, which a cancellation would leave so. */
+static _Thread_local int cancel_state;
+
+static void begin_calling_back(void)
+{
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    GC_alloc_lock();
+}
+
+static void end_calling_back(void)
+{
+    GC_alloc_unlock();
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
 static bool admit(bool is_routine)
 {
     /* The client may be reading hidden pointers, or be inside one of its callbacks. */
     if (layer_holds_lock())
         return false;
-    GC_alloc_lock();
+    begin_calling_back();
     bool refused =
         GC_dont_gc ||
         (is_routine && (layer_settings.disable_automatic_collection || layer_settings.stop_func()));
     if (refused)
-        GC_alloc_unlock();
+        end_calling_back();
     return !refused;
 }
 
 static void dismiss(void)
 {
     layer_ask_about_disclaimed();
-    GC_alloc_unlock();
+    end_calling_back();
 }
 
 typedef struct {
@@ -139,17 +154,30 @@ static size_t trace_roots(tracer *first, bool minor)
     return bytes;
 }
 
+static int minors_in_a_row;
+
 static void settle(tracer *first, bool minor)
 {
     layer_finish_trace(first);
+    layer_protect_disclaimed(first);
     layer_clear_short_links(first->view, minor);
     layer_find_due_finalizers(first, minor);
     layer_clear_long_links(first->view, minor);
     layer_find_disclaimed(first);
     layer_check_heap(first, minor);
+    minors_in_a_row = minor ? minors_in_a_row + 1 : 0;
 }
 
-const embedder layer_embedder = {admit, dismiss, stop, trace_roots, settle, layer_heap_size};
+/* A client may be waiting for an old object to die. */
+static bool wants_full(void)
+{
+    bool may_wait =
+        layer_has_finalizers() || layer_has_links() || layer_has_disclaimers() || GC_find_leak;
+    return (may_wait && minors_in_a_row >= GC_full_freq) || layer_finalizers_pile_up();
+}
+
+const embedder layer_embedder = {admit,  dismiss,    stop,           trace_roots,
+                                 settle, wants_full, layer_heap_size};
 
 static void *collect(void *which)
 {
@@ -163,9 +191,12 @@ static void *collect(void *which)
 static int collect_unless(GC_stop_func should_stop, tnr_collection which)
 {
     layer_enter();
-    GC_alloc_lock();
+    if (layer_holds_lock())
+        return false;
+    layer_give_way();
+    begin_calling_back();
     bool stopped = should_stop && should_stop();
-    GC_alloc_unlock();
+    end_calling_back();
     return !stopped && GC_call_with_gc_active(collect, &which);
 }
 
@@ -231,7 +262,7 @@ int GC_is_disabled(void)
 int GC_is_marked(const void *object)
 {
     cell_place cell = cell_at((uintptr_t)object);
-    return cell.span &&
+    return cell.span && !layer_is_being_disclaimed(object) &&
            cell.span->marks[cell.index] & (layer_tracer ? layer_tracer->view->mask : OLD);
 }
 

@@ -13,6 +13,7 @@ static struct {
 
 static bool any_disclaimer;
 static work_pile dead;
+static char *asked_about;
 static _Atomic int finalized_kind;
 
 void GC_register_disclaim_proc(int number, GC_disclaim_proc procedure, int protects_contents)
@@ -48,12 +49,23 @@ static void note_dead(tracer *t, char *object)
         layer_visit(&t->visitor, object);
 }
 
-void layer_find_disclaimed(tracer *first)
+bool layer_has_disclaimers(void)
+{
+    return any_disclaimer;
+}
+
+void layer_protect_disclaimed(tracer *first)
 {
     if (!any_disclaimer)
         return;
     layer_each_unreached(first, protects_contents, protect_contents);
     layer_finish_trace(first);
+}
+
+void layer_find_disclaimed(tracer *first)
+{
+    if (!any_disclaimer)
+        return;
     layer_each_unreached(first, is_disclaimed, note_dead);
     for (size_t i = 0; i < dead.count; i++)
         layer_visit(&first->visitor, dead.entries[i].address);
@@ -63,13 +75,19 @@ void layer_find_disclaimed(tracer *first)
 void layer_ask_about_disclaimed(void)
 {
     while (dead.count) {
-        char *object = dead.entries[--dead.count].address;
+        char *object = asked_about = dead.entries[--dead.count].address;
         cell_place cell = cell_at((uintptr_t)object);
         /* An earlier procedure may have freed it. */
         if (cell.span && cell.span->marks[cell.index] & OLD &&
             !disclaimers[kind_in(cell.span)].procedure(object))
             layer_discard(cell.span, cell.index);
     }
+    asked_about = NULL;
+}
+
+bool layer_is_being_disclaimed(const void *object)
+{
+    return object == asked_about;
 }
 
 /* The closure is in the word before what the client is given. */

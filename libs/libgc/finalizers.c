@@ -17,10 +17,12 @@ typedef enum {
 } ordering;
 
 enum {
+    FEW_FINALIZERS = 32,
     FINALIZERS_TO_HURRY = 500
 };
 
 static registry registered, due;
+static size_t count_after_full;
 static atomic_bool any_due;
 static GC_word notified_at;
 
@@ -138,6 +140,18 @@ void layer_find_due_finalizers(tracer *first, bool minor)
     }
     layer_finish_trace(first);
     registered.aged = registered.count;
+    if (!minor)
+        count_after_full = registered.count;
+}
+
+bool layer_has_finalizers(void)
+{
+    return registered.count != 0;
+}
+
+bool layer_finalizers_pile_up(void)
+{
+    return registered.aged > count_after_full + count_after_full / 4 + FEW_FINALIZERS;
 }
 
 int GC_should_invoke_finalizers(void)

@@ -13,3 +13,8 @@ void layer_find_due_finalizers(tracer *first, bool minor);
 
 /* Reaches what an object refers to, but not the object. With `except_itself`, not even then. */
 void layer_reach_contents(tracer *t, void *object, bool except_itself);
+
+bool layer_has_finalizers(void);
+
+/* Whether many finalizable objects have grown old since the last full collection. */
+bool layer_finalizers_pile_up(void);

@@ -156,3 +156,8 @@ void layer_dump_links(void)
     FOR_EACH_REGISTERED (link, &long_links, false)
         GC_printf("Long link %p to %p\n", link->key, link->data);
 }
+
+bool layer_has_links(void)
+{
+    return short_links.count || long_links.count || toggles.count;
+}

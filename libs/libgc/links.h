@@ -13,3 +13,5 @@ void layer_clear_short_links(const trace_view *view, bool minor);
 void layer_clear_long_links(const trace_view *view, bool minor);
 
 void layer_dump_links(void);
+
+bool layer_has_links(void);

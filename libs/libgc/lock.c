@@ -3,7 +3,10 @@
 #include "platform/futex.h"
 #include "thread/world.h"
 
+#define TURN_FOR_WAITERS TNR_MILLISECOND
+
 static futex_lock lock;
+static _Atomic uint32_t waiters, giving_way;
 static _Thread_local unsigned depth;
 
 bool layer_holds_lock(void)
@@ -13,8 +16,20 @@ bool layer_holds_lock(void)
 
 static void *wait_for_lock(void *unused)
 {
+    waiters++;
     take_lock(&lock);
+    if (!--waiters && giving_way)
+        tnr_futex_wake(&waiters, INT_MAX);
     return unused;
+}
+
+void layer_give_way(void)
+{
+    uint64_t deadline = tnr_after(TURN_FOR_WAITERS);
+    giving_way++;
+    for (uint32_t seen; (seen = waiters) && tnr_now() < deadline;)
+        tnr_futex_wait(&waiters, seen, deadline);
+    giving_way--;
 }
 
 void GC_alloc_lock(void)
@@ -25,7 +40,7 @@ void GC_alloc_lock(void)
         if (self && !is_parked(self))
             tnr_call_parked(self, wait_for_lock, NULL);
         else
-            take_lock(&lock);
+            wait_for_lock(NULL);
     }
     depth++;
 }
@@ -40,4 +55,9 @@ void *GC_call_with_alloc_lock(GC_fn_type function, void *data)
 {
     WITH_LOCK;
     return function(data);
+}
+
+void layer_forget_waiters(void)
+{
+    waiters = giving_way = 0;
 }

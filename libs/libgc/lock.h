@@ -9,6 +9,12 @@
 
 bool layer_holds_lock(void);
 
+/* Lets those that wait for it go first, or a thread that collects in a loop would keep them out. */
+void layer_give_way(void);
+
+/* In the child of a fork. */
+void layer_forget_waiters(void);
+
 static inline void unlock_on_return(const bool *unused)
 {
     (void)unused;

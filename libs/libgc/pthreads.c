@@ -124,6 +124,7 @@ int GC_pthread_sigmask(int how, const sigset_t *set, sigset_t *earlier)
     if (set && how != SIG_UNBLOCK) {
         allowed = *set;
         sigdelset(&allowed, layer_settings.suspend_signal);
+        sigdelset(&allowed, layer_settings.thr_restart_signal);
         set = &allowed;
     }
     return pthread_sigmask(how, set, earlier);

@@ -10,6 +10,7 @@
 #include "lock.h"
 #include "messages.h"
 #include "platform/error.h"
+#include "runtime/fork.h"
 #include "runtime/options.h"
 #include "settings.h"
 #include "threads.h"
@@ -22,6 +23,12 @@ static size_t tracers;
 static bool is_set(const char *name)
 {
     return secure_getenv(name) != NULL;
+}
+
+static bool is_on(const char *name)
+{
+    const char *text = secure_getenv(name);
+    return text && strcmp(text, "0") != 0;
 }
 
 /* Zero if it is not set. libgc goes on after a bad value, so this does too. */
@@ -42,16 +49,15 @@ static void read_variables(void)
     GC_dont_gc += is_set("GC_DONT_GC");
     GC_find_leak |= is_set("GC_FIND_LEAK");
     GC_all_interior_pointers |= is_set("GC_ALL_INTERIOR_POINTERS");
-    const char *unmap = secure_getenv("GC_FORCE_UNMAP_ON_GCOLLECT");
-    if (unmap)
-        layer_settings.force_unmap_on_gcollect = strcmp(unmap, "0") != 0;
+    if (is_set("GC_FORCE_UNMAP_ON_GCOLLECT"))
+        layer_settings.force_unmap_on_gcollect = is_on("GC_FORCE_UNMAP_ON_GCOLLECT");
     size_t divisor = number_in("GC_FREE_SPACE_DIVISOR", false);
     if (divisor)
         GC_free_space_divisor = divisor;
     size_t limit = number_in("GC_MAXIMUM_HEAP_SIZE", true);
     if (limit)
         GC_set_max_heap_size(limit);
-    if (is_set("TENURE_SUMMARY"))
+    if (is_on("TENURE_SUMMARY"))
         layer_summarise_at_exit();
 }
 
@@ -65,7 +71,17 @@ static size_t wanted_tracers(void)
 static void in_child(void)
 {
     layer_forget_other_clients();
+    layer_forget_waiters();
     GC_alloc_unlock();
+}
+
+/* Before any handler of the client's, which may allocate, so that those run outside the locks. Ours
+ * come after the runtime's, so that our lock is taken first. */
+static __attribute__((constructor)) void watch_forks(void)
+{
+    if (tnr_watch_forks() != TNR_OK ||
+        pthread_atfork(GC_alloc_lock, GC_alloc_unlock, in_child) != 0)
+        layer_abort("no memory to watch for forks");
 }
 
 static void collect_for_leaks(void)
@@ -82,8 +98,6 @@ static void start(void)
     const tnr_options given = {.tracers = wanted_tracers(),
                                .stop_signal = (size_t)layer_settings.suspend_signal,
                                .stop_timeout_ms = UINT32_MAX,
-                               .never_move = true,
-                               .no_barrier = true,
                                .log = is_set("GC_PRINT_STATS") || is_set("GC_PRINT_VERBOSE_STATS")};
     tnr_options options;
     tnr_thread *self;
@@ -100,10 +114,8 @@ static void start(void)
     layer_kinds_open();
     layer_adopt_first(self);
     layer_heap_size_open();
-    /* After the runtime's handlers, so that the lock is taken before its locks are. */
-    if (pthread_atfork(GC_alloc_lock, GC_alloc_unlock, in_child) != 0 ||
-        atexit(collect_for_leaks) != 0)
-        layer_abort("no memory to watch for forks and for the exit");
+    if (atexit(collect_for_leaks) != 0)
+        layer_abort("no memory to watch for the exit");
     started = true;
     size_t initial = number_in("GC_INITIAL_HEAP_SIZE", true);
     if (initial && !GC_expand_hp(initial))

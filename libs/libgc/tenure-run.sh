@@ -34,7 +34,8 @@ folder=$(readlink -m -- "$(readlink -f -- "$0")/../@library_folder@")
 case $folder in
 *[:\;]*) fail 125 "the loader cannot search $folder, whose name has a colon or a semicolon" ;;
 esac
-command -v -- "$1" >/dev/null || fail 127 "$1 is not a program that can be run"
+program=$(command -v -- "$1") && [ ! -d "$program" ] && { [ ! -e "$program" ] || [ -x "$program" ]; } ||
+    fail 127 "$1 is not a program that can be run"
 
 export LD_LIBRARY_PATH="$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 exec "$@"

@@ -7,11 +7,13 @@
 #include "lock.h"
 #include "messages.h"
 #include "platform/native_thread.h"
+#include "settings.h"
 #include "thread/world.h"
 
 _Thread_local client *layer_client;
 
 static client *clients;
+static _Thread_local bool is_ending; /* it has outstayed a round of destructors */
 
 client *layer_clients(void)
 {
@@ -31,6 +33,9 @@ static void leave(void)
     WITH_LOCK;
     client *c = layer_client;
     layer_client = NULL;
+    thread_of(c->self)->stack = c->own_stack;
+    thread_of(c->self)->stack_grows = c->own_stack_grows;
+    is_ending = task_of(c->self)->lingering_rounds == SIZE_MAX;
     layer_give_up_freed(c);
     drop_client(c);
 }
@@ -50,7 +55,9 @@ static client *adopt(tnr_thread *self)
     if (clients)
         clients->previous = c;
     task_of(self)->before_leaving = leave;
-    task_of(self)->lingering_rounds = 1; /* clients use the heap in their own destructors */
+    task_of(self)->lingering_rounds =
+        !is_ending; /* clients use the heap in their own destructors */
+    tnr_signals_unblock(signal_bit(layer_settings.thr_restart_signal));
     return layer_client = clients = c;
 }
 

@@ -23,6 +23,9 @@ typedef struct {
     /* When all that the roots lead to has been reached. It may reach more. */
     void (*settle)(tracer *first, bool minor);
 
+    /* Whether the next collection should be full, even if a minor one would pay. */
+    bool (*wants_full)(void);
+
     /* The size that the heap may grow to, after a full collection. */
     size_t (*heap_size)(size_t live, size_t live_without_slots);
 } embedder;

@@ -125,7 +125,7 @@ static bool minor_pays(void)
 {
     if (tnr_room() < tnr_size.limit / MIN_ROOM_SHARE)
         return false;
-    if (!tnr_stores_are_known())
+    if (!tnr_stores_are_known() || (tnr_embedder && tnr_embedder->wants_full()))
         return false;
     if (policy.fixed_nursery)
         return tnr_room() >= min_size(policy.fixed_nursery, tnr_size.first_room / 2);
@@ -385,6 +385,8 @@ void tnr_policy_open(const tnr_options *options)
                                   .fixed_nursery = options->nursery,
                                   .nursery = options->nursery ? options->nursery : MIN_NURSERY};
     if (tnr_embedder) {
+        /* A client may not bear a collection while it starts, when it has begun many spans. */
+        policy.unreached = MB;
         policy.minors.cycles_left = 1;
         policy.nursery = options->nursery ? options->nursery : SIZE_MAX / 4;
     }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "collect/embedder.h"
 #include "collect/work.h"
 #include "platform/error.h"
 #include "platform/machine.h"
@@ -202,6 +203,8 @@ tnr_status tnr_options_resolve(const tnr_options *given, tnr_options *options)
     if (options->max_heap && options->min_heap > options->max_heap)
         return tnr_fail(TNR_INVALID, "min_heap (%zu) is above max_heap (%zu)", options->min_heap,
                         options->max_heap);
+    if (tnr_embedder) /* its clients have no barrier, and rely on addresses */
+        options->no_barrier = options->never_move = true;
     if (!options->tracers)
         options->tracers = min_size(tnr_processor_count(), DEFAULT_MAX_TRACERS);
     if (!options->pause_us)

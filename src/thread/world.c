@@ -128,16 +128,28 @@ void tnr_unpark(thread *self)
     finish_waiting();
 }
 
-/* Called with other signals blocked, so that no client handler runs in a stopped world. */
-static void stop_at(thread *self, char *stack_pointer, ucontext_t *context)
+static memory_range current_signal_stack(const thread *self)
 {
     stack_t alternate;
     sigaltstack(NULL, &alternate);
     /* One with SS_AUTODISARM is reported as missing while it is in use. */
-    memory_range handlers = self->signal_stack.range;
-    if (alternate.ss_size)
-        handlers = (memory_range){alternate.ss_sp, (char *)alternate.ss_sp + alternate.ss_size};
+    if (!alternate.ss_size)
+        return self->signal_stack.range;
+    return (memory_range){alternate.ss_sp, (char *)alternate.ss_sp + alternate.ss_size};
+}
 
+/* For a thread that parks itself, perhaps in a handler. */
+static parking_place place_at(const thread *self, char *stack_pointer)
+{
+    bool at_home = stack_pointer >= self->stack.low && stack_pointer <= self->stack.high;
+    return (parking_place){stack_pointer, NULL,
+                           at_home ? (memory_range){0} : current_signal_stack(self)};
+}
+
+/* Called with other signals blocked, so that no client handler runs in a stopped world. */
+static void stop_at(thread *self, char *stack_pointer, ucontext_t *context)
+{
+    memory_range handlers = current_signal_stack(self);
     /* This may have interrupted tnr_park between its two steps. */
     parking_place outer = self->parking;
     self->parking = (parking_place){stack_pointer, context, handlers};
@@ -225,7 +237,8 @@ typedef struct {
 static void *park_in_frame(thread *self, char *stack_pointer, void *argument)
 {
     const parked_call *call = argument;
-    tnr_park(self, &(parking_place){.stack_pointer = stack_pointer});
+    parking_place place = place_at(self, stack_pointer);
+    tnr_park(self, &place);
     tnr_absorb_nudges(self);
     void *result = call->function(call->argument);
     tnr_unpark(self);
@@ -373,7 +386,7 @@ static void *lock_in_frame(thread *self, char *stack_pointer, void *argument)
     locked_call *call = argument;
     tnr_world_lock(self);
     if (self && !is_parked(self))
-        self->parking = (parking_place){.stack_pointer = stack_pointer};
+        self->parking = place_at(self, stack_pointer);
     call->status = call->function(self, call->argument);
     tnr_world_unlock();
     return NULL;

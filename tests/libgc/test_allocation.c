@@ -232,13 +232,25 @@ static void start(void)
     GC_INIT();
 }
 
+TEST(no_variable_makes_the_collector_expect_a_barrier)
+{
+    setenv("TENURE_NO_BARRIER", "0", true);
+    setenv("TENURE_NURSERY", "256K", true);
+    node *old = make_list(2);
+    collect();
+    old->next = make_list(1);
+    make_garbage(4 * MB);
+    require(is_list(old, 2));
+}
+
 TEST(a_bad_variable_is_named_and_ignored)
 {
     setenv("GC_MAXIMUM_HEAP_SIZE", "lots", true);
     require(strstr(stderr_of(start), "GC_MAXIMUM_HEAP_SIZE") && GC_MALLOC(MB));
 }
 
-RUN_TESTS(ON_BOTH(objects_of_every_size_are_cleared_and_found_from_their_ends),
+RUN_TESTS(ON_TENURE(no_variable_makes_the_collector_expect_a_barrier),
+          ON_BOTH(objects_of_every_size_are_cleared_and_found_from_their_ends),
           ON_BOTH(the_same_without_interior_pointers),
           ON_BOTH(freed_memory_is_used_again_without_a_collection),
           ON_BOTH(realloc_keeps_contents_and_kind_and_clears_the_rest), ON_BOTH(memalign_aligns),

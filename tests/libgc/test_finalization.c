@@ -293,6 +293,57 @@ TEST(a_finalized_allocation_is_finalized_once_with_its_contents)
     require(outers > MOST && outers <= MANY);
 }
 
+static void check_not_finalized(void *object, void *data)
+{
+    (void)data;
+    const node *next = *(node **)object;
+    require(next->value == 0);
+    outers++;
+}
+
+static void spoil(void *object, void *data)
+{
+    (void)data;
+    ((node *)object)->value = -1;
+}
+
+static void make_finalized_chains(void)
+{
+    static const struct GC_finalizer_closure closure = {check_not_finalized, NULL};
+    for (long i = 0; i < MANY; i++) {
+        node *last = new_node(NULL, 0), *middle = GC_finalized_malloc(sizeof *middle, &closure);
+        middle->next = last;
+        GC_register_finalizer(last, spoil, NULL, NULL, NULL);
+        *(node **)GC_finalized_malloc(sizeof(node *), &closure) = middle;
+    }
+}
+
+TEST(what_a_finalized_allocation_leads_to_is_finalized_after_it)
+{
+    GC_INIT();
+    GC_init_finalized_malloc();
+    elsewhere(make_finalized_chains);
+    for (int i = 0; i < 5; i++)
+        collect();
+    require(outers > 2 * MOST);
+}
+
+static void keep_watched(void)
+{
+    for (long i = 0; i < MANY; i++)
+        revived[i] = new_watched(i);
+}
+
+TEST(old_objects_are_finalized_though_minor_collections_pay)
+{
+    setenv("TENURE_NURSERY", "256K", true);
+    elsewhere(keep_watched);
+    collect();
+    memset(revived, 0, sizeof revived);
+    make_garbage(20 * MB);
+    require(deaths > MOST);
+}
+
 static int disclaimed_kind;
 static bool spares = true;
 
@@ -300,6 +351,7 @@ static int disclaim(void *object)
 {
     if (((node *)object)->value != 9)
         return false;
+    require(!GC_is_marked(object));
     (*(spares ? &inners : &outers))++;
     return spares;
 }
@@ -374,7 +426,9 @@ TEST(leaks_are_reported_and_freed_objects_are_not)
     require(strstr(report, "leaky.c:2") && !strstr(report, "tidy.c"));
 }
 
-RUN_TESTS(ON_BOTH(an_ordered_finalizer_waits_for_those_that_lead_to_it),
+RUN_TESTS(ON_BOTH(what_a_finalized_allocation_leads_to_is_finalized_after_it),
+          ON_BOTH(old_objects_are_finalized_though_minor_collections_pay),
+          ON_BOTH(an_ordered_finalizer_waits_for_those_that_lead_to_it),
           ON_BOTH(unordered_finalizers_run_together),
           ON_BOTH(an_unreachable_finalizer_waits_even_for_unordered_ones),
           ON_BOTH(a_cycle_holds_back_an_ordered_finalizer),

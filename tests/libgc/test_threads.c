@@ -226,6 +226,55 @@ TEST(a_child_collects_whether_it_was_forked_in_a_blocking_call_or_not)
     while_another_allocates(fork_often);
 }
 
+static void allocate_a_little(void)
+{
+    require(is_list(make_list(10), 10));
+}
+
+TEST(the_clients_fork_handlers_may_allocate)
+{
+    require(pthread_atfork(allocate_a_little, allocate_a_little, allocate_a_little) == 0);
+    fork_child(make_list(100000));
+}
+
+static void reach_cancellation_point(GC_EventType event)
+{
+    (void)event;
+    pthread_testcancel();
+}
+
+static void *cancel_self_and_collect(void *unused)
+{
+    pthread_cancel(pthread_self());
+    GC_gcollect();
+    progress++;
+    pthread_testcancel();
+    return unused;
+}
+
+TEST(a_collection_is_not_cancelled)
+{
+    GC_INIT();
+    GC_set_on_collection_event(reach_cancellation_point);
+    require(join(spawn(cancel_self_and_collect, NULL)) == PTHREAD_CANCELED && progress);
+    collect();
+}
+
+static void collect_in_handler(int signal)
+{
+    (void)signal;
+    collect();
+}
+
+TEST(a_handler_on_a_signal_stack_may_collect)
+{
+    node *list = make_list(1000);
+    require(sigaltstack(&(stack_t){.ss_sp = malloc(MB), .ss_size = MB}, NULL) == 0);
+    sigaction(SIGUSR1,
+              &(struct sigaction){.sa_handler = collect_in_handler, .sa_flags = SA_ONSTACK}, NULL);
+    require(raise(SIGUSR1) == 0 && is_list(list, 1000));
+}
+
 static void *block_for_ever(void *unused)
 {
     progress++;
@@ -255,18 +304,7 @@ static void *mask_all_and_allocate(void *unused)
     sigset_t all;
     sigfillset(&all);
     require(GC_pthread_sigmask(SIG_BLOCK, &all, NULL) == 0);
-    return allocate_and_wait(unused);
-}
-
-static void run_masked(void)
-{
-    join(spawn(mask_all_and_allocate, NULL));
-}
-
-TEST(the_stop_signal_is_never_masked)
-{
-    require(GC_get_suspend_signal() == SIGPWR && GC_get_thr_restart_signal() == SIGXCPU);
-    while_another_allocates(run_masked);
+    return allocate_until_enough(unused);
 }
 
 static void check_stands_still(void)
@@ -277,9 +315,10 @@ static void check_stands_still(void)
     require(progress == before);
 }
 
-TEST(one_thread_or_all_can_be_stopped)
+TEST(one_thread_or_all_can_be_stopped_whatever_they_mask)
 {
-    pthread_t other = spawn(allocate_until_enough, NULL);
+    require(GC_get_suspend_signal() == SIGPWR && GC_get_thr_restart_signal() == SIGXCPU);
+    pthread_t other = spawn(mask_all_and_allocate, NULL);
     for (int i = 0; i < 50; i++) {
         for (long before = progress; progress == before;)
             sched_yield();
@@ -324,6 +363,8 @@ static void run_coroutine(void)
     require(is_list(list, 1000));
 }
 
+static void (*in_coroutine)(void) = run_coroutine;
+
 static void switch_stacks(void)
 {
     struct GC_stack_base own;
@@ -332,27 +373,47 @@ static void switch_stacks(void)
     getcontext(&inner);
     inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = MB};
     inner.uc_link = &outer;
-    makecontext(&inner, run_coroutine, 0);
+    makecontext(&inner, in_coroutine, 0);
     GC_call_with_alloc_lock(set_bottom, stack + MB);
     swapcontext(&outer, &inner);
     GC_call_with_alloc_lock(set_bottom, own.mem_base);
     free(stack);
-    run_coroutine();
 }
 
 TEST(a_thread_may_switch_stacks_if_it_says_so)
 {
     GC_INIT();
     switch_stacks();
+    run_coroutine();
     elsewhere(switch_stacks);
 }
 
-RUN_TESTS(ON_BOTH(threads_share_and_free_objects), ON_TENURE(the_same_with_many_minor_collections),
+static void *collect_until_enough(void *unused)
+{
+    while (!enough)
+        GC_gcollect();
+    return unused;
+}
+
+TEST(and_may_end_while_another_collects)
+{
+    in_coroutine = GC_gcollect;
+    pthread_t other = spawn(collect_until_enough, NULL);
+    for (int i = 0; i < 500; i++)
+        elsewhere(switch_stacks);
+    enough = true;
+    join(other);
+}
+
+RUN_TESTS(ON_TENURE(the_clients_fork_handlers_may_allocate), ON_BOTH(a_collection_is_not_cancelled),
+          ON_TENURE(a_handler_on_a_signal_stack_may_collect),
+          ON_BOTH(threads_share_and_free_objects), ON_TENURE(the_same_with_many_minor_collections),
           ON_TENURE(arguments_and_results_are_kept),
           ON_BOTH(a_registered_thread_may_use_the_heap_in_its_destructors),
           ON_TENURE(a_thread_that_never_registers_is_safe_too),
           ON_BOTH(a_blocking_call_is_left_alone_and_may_come_back),
           ON_BOTH(a_child_collects_whether_it_was_forked_in_a_blocking_call_or_not),
-          ON_TENURE(a_thread_may_be_cancelled), ON_BOTH(the_stop_signal_is_never_masked),
-          ON_BOTH(one_thread_or_all_can_be_stopped), ON_TENURE(libraries_may_come_and_go),
-          ON_BOTH(a_thread_may_switch_stacks_if_it_says_so))
+          ON_TENURE(a_thread_may_be_cancelled),
+          ON_BOTH(one_thread_or_all_can_be_stopped_whatever_they_mask),
+          ON_TENURE(libraries_may_come_and_go), ON_BOTH(a_thread_may_switch_stacks_if_it_says_so),
+          ON_TENURE(and_may_end_while_another_collects))

@@ -1,5 +1,6 @@
 ;; Threads, weak tables, weak pointers and finalizers.
-(defvar *table* (make-hash-table :test #'eq :weakness :key :synchronized t))
+(defvar *table* (make-hash-table :test #'eq :weakness :key))
+(defvar *lock* (mp:make-lock))
 (defvar *finalized* (list 0))
 
 (defun note-death (object)
@@ -9,7 +10,7 @@
 (defun fill-table (name)
   (loop for i below 3000
         for key = (list name i)
-        do (setf (gethash key *table*) (format nil "~d" (expt i 9)))
+        do (mp:with-lock (*lock*) (setf (gethash key *table*) (format nil "~d" (expt i 9))))
            (ext:set-finalizer (make-array 50) #'note-death)
         when (zerop (mod i 10)) collect (cons key (ext:make-weak-pointer key))))
 

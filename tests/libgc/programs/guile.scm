@@ -27,5 +27,5 @@
 
 (let wait ((guarded 0))
   (cond ((guardian) (wait (+ guarded 1)))
-        ((or (< guarded 10000) (> (hash-count (const #t) table) 3000)) (gc) (wait guarded))
+        ((or (< guarded 10000) (> (hash-fold (lambda (key value count) (+ count 1)) 0 table) 3000)) (gc) (wait guarded))
         (else (format #t "most have died, and ~a live~%" (length kept)))))
