@@ -18,6 +18,7 @@ class Mutant(NamedTuple):
 
 ATOMIC = "include/tenure/pseudo_atomic.h"
 BINDINGS = "include/tenure/bindings.h"
+LAYER = "libs/libgc/"
 WORLD = "src/thread/world.c"
 
 MUTANTS = [
@@ -110,6 +111,19 @@ MUTANTS = [
            "tnr_visit(&t->visitor, &list->first);", ""),
     Mutant("a key is marked with nobody watching", "weak", "src/collect/trace.c",
            "t->top = mark_delayed(t, t->top); /* or", "/* or"),
+    Mutant("libgc: a thread ends with its coroutine's stack", "libgc_threads", LAYER + "threads.c",
+           "thread_of(c->self)->stack = c->own_stack;", ""),
+    Mutant("libgc: a thread leaves before its destructors", "libgc_threads", LAYER + "threads.c",
+           "lingering_rounds = !is_ending;", "lingering_rounds = 0;"),
+    Mutant("libgc: a collection can be cancelled", "libgc_threads", LAYER + "collection.c",
+           "PTHREAD_CANCEL_DISABLE", "PTHREAD_CANCEL_ENABLE"),
+    Mutant("libgc: a library goes while it is scanned", "libgc_threads", LAYER + "roots.c",
+           "dl_iterate_phdr(call_held, &call);",
+           "(void)call_held; dl_iterate_phdr(add_library, NULL); call.value = function(argument);"),
+    Mutant("libgc: freed cells outlast a collection", "libgc_threads", LAYER + "allocate.c",
+           "*list = NULL;", ";"),
+    Mutant("libgc: results are not roots", "libgc_threads", LAYER + "collection.c",
+           "layer_visit_results(&first->visitor);", ""),
 ]
 
 

@@ -47,8 +47,18 @@ void GC_alloc_lock(void)
 
 void GC_alloc_unlock(void)
 {
-    if (!--depth)
-        drop_lock(&lock);
+    if (--depth)
+        return;
+    /* The thread that this wakes may well be about to collect, and would find this one just here.
+     * Guile is then halfway through resuming a continuation, and its stack cannot be marked. So a
+     * stop that comes now waits for the next allocation, or for the signal to be sent again. */
+    thread *self = tnr_current_thread;
+    if (self)
+        tnr_atomic_begin(&self->public);
+    drop_lock(&lock);
+    TNR_SIGNAL_FENCE();
+    if (self)
+        self->public.atomic_depth--;
 }
 
 void *GC_call_with_alloc_lock(GC_fn_type function, void *data)

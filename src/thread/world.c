@@ -33,7 +33,7 @@
 
 #define GRACE_BEFORE_SIGNAL (4 * TNR_MICROSECOND) /* about half of what a signal takes */
 #define SPIN_BEFORE_SLEEP (50 * TNR_MICROSECOND)  /* about what waking a processor takes */
-#define FIRST_RESEND (10 * TNR_MILLISECOND)
+#define FIRST_RESEND (2 * TNR_MILLISECOND)
 #define TURN_FOR_WAITERS TNR_MILLISECOND
 
 static struct {
