@@ -103,7 +103,7 @@ TEST(a_nursery_that_wholly_survives_near_the_limit_stays_within_it)
     assert_true(tnr_get_statistics().heap_bytes <= 16 * MB && resident_bytes() < before + 24 * MB);
 }
 
-static int limited_resource;
+static __rlimit_resource_t limited_resource;
 
 static void exhaust_address_space(void)
 {
@@ -122,7 +122,7 @@ static void exhaust_address_space(void)
 
 TEST(running_out_of_address_space_is_a_condition_too)
 {
-    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
+    static const __rlimit_resource_t resources[] = {RLIMIT_AS, RLIMIT_DATA};
     for (size_t i = 0; i < COUNT_OF(resources); i++) {
         char output[1000];
         limited_resource = resources[i];

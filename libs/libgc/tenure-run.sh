@@ -34,8 +34,10 @@ folder=$(readlink -m -- "$(readlink -f -- "$0")/../@library_folder@")
 case $folder in
 *[:\;]*) fail 125 "the loader cannot search $folder, whose name has a colon or a semicolon" ;;
 esac
-program=$(command -v -- "$1") && [ ! -d "$program" ] && { [ ! -e "$program" ] || [ -x "$program" ]; } ||
-    fail 127 "$1 is not a program that can be run"
+program=$(command -v -- "$1") || fail 127 "$1 was not found"
+if [ -d "$program" ] || { [ -f "$program" ] && [ ! -x "$program" ]; }; then
+    fail 126 "$1 is not a program that can be run"
+fi
 
 export LD_LIBRARY_PATH="$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 exec "$@"

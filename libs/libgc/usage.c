@@ -62,7 +62,9 @@ size_t GC_get_bytes_since_gc(void)
 /* Freeing a large object gives back its part of the budget, but this never decreases. */
 size_t GC_get_total_bytes(void)
 {
-    return usage.total = max_size(usage.total, usage.allocated_before + GC_get_bytes_since_gc());
+    size_t total = max_size(usage.total, usage.allocated_before + GC_get_bytes_since_gc());
+    usage.total = total;
+    return total;
 }
 
 size_t GC_get_expl_freed_bytes_since_gc(void)

@@ -305,7 +305,7 @@ static void learn_from_minor(const collection_outcome *outcome, double survival)
     policy.survival += weight * (survival - policy.survival);
     policy.minor_cost += weight * (cost - policy.minor_cost);
     /* One pause in which the kernel took the processor away must not pass for the rule. */
-    policy.steady_cost = cost < policy.last_cost || !policy.last_cost ? cost : policy.last_cost;
+    policy.steady_cost = cost < policy.last_cost || policy.last_cost == 0 ? cost : policy.last_cost;
     policy.last_cost = cost;
     policy.minor_pauses += pause;
     policy.allocated += (double)outcome->allocated;

@@ -327,30 +327,54 @@ ALWAYS_INLINE work_entry *scan(const trace_view *view, tracer *t, work_entry *to
     return t->top;
 }
 
+/* Entries whose cells are being prefetched. */
+typedef struct {
+    work_entry entries[PREFETCH_DEPTH];
+    size_t head, tail;
+} prefetch_queue;
+
+/* False if the tracer is to break off. What is being prefetched is work like any other, but a tracer
+ * that shares keeps some. */
+ALWAYS_INLINE bool take_advice(tracer *t, prefetch_queue *queue)
+{
+    trace_advice advice = t->advise(t);
+    if (advice == BREAK_OFF)
+        t->top = mark_delayed(t, t->top);
+    while (advice != GO_ON && queue->tail - queue->head > (advice == SHARE)) {
+        work_entry entry = queue->entries[--queue->tail % PREFETCH_DEPTH];
+        push_work(t, entry.address, entry.plan);
+    }
+    if (advice == SHARE && depth_of(t) + (queue->tail - queue->head) > 1)
+        t->share(t);
+    return advice != BREAK_OFF;
+}
+
+ALWAYS_INLINE work_entry *fill_queue(const tracer *t, work_entry *top, prefetch_queue *queue)
+{
+    while (top > t->stack && queue->tail - queue->head < PREFETCH_DEPTH) {
+        work_entry entry = *--top;
+        /* Most structures are built from their leaves, so what a cell leads to lies before it. */
+        for (size_t line = 0; line < PREFETCHED_LINES; line++)
+            __builtin_prefetch(entry.address - line * CACHE_LINE);
+        queue->entries[queue->tail++ % PREFETCH_DEPTH] = entry;
+    }
+    return top;
+}
+
 void tnr_trace_drain(tracer *t)
 {
     const trace_view view = *t->view;
-    work_entry queue[PREFETCH_DEPTH];
-    size_t head = 0, tail = 0, scanned = 0;
+    prefetch_queue queue;
+    queue.head = queue.tail = 0;
+    size_t scanned = 0;
     work_entry *top = t->top;
     t->visitor.visit = tnr_trace_slot;
     for (;;) {
         if (TNR_UNLIKELY(++scanned >= OBJECTS_PER_OFFER)) {
             t->top = top;
             t->scanned += scanned;
-            trace_advice advice = t->advise(t);
-            if (advice == BREAK_OFF)
-                t->top = mark_delayed(t, top);
-            /* What is being prefetched is work like any other, but a tracer that shares keeps some.
-             */
-            while (advice != GO_ON && tail - head > (advice == SHARE)) {
-                work_entry entry = queue[--tail % PREFETCH_DEPTH];
-                push_work(t, entry.address, entry.plan);
-            }
-            if (advice == BREAK_OFF)
+            if (!take_advice(t, &queue))
                 return;
-            if (advice == SHARE && depth_of(t) + (tail - head) > 1)
-                t->share(t);
             top = t->top;
             scanned = 0;
         }
@@ -360,16 +384,9 @@ void tnr_trace_drain(tracer *t)
             top = t->top;
             continue;
         }
-        while (top > t->stack && tail - head < PREFETCH_DEPTH) {
-            work_entry entry = *--top;
-            /* Most structures are built from their leaves, so what a cell leads to lies before it.
-             */
-            for (size_t line = 0; line < PREFETCHED_LINES; line++)
-                __builtin_prefetch(entry.address - line * CACHE_LINE);
-            queue[tail++ % PREFETCH_DEPTH] = entry;
-        }
-        if (head != tail)
-            top = scan(&view, t, top, queue[head++ % PREFETCH_DEPTH], &scanned);
+        top = fill_queue(t, top, &queue);
+        if (queue.head != queue.tail)
+            top = scan(&view, t, top, queue.entries[queue.head++ % PREFETCH_DEPTH], &scanned);
         else if (t->next_delayed)
             top = mark_delayed(t, top);
         else

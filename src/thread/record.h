@@ -34,19 +34,19 @@ typedef struct thread {
     _Alignas(CACHE_LINE) tnr_thread public;
 
     _Atomic uint32_t state;
+    pid_t id;
     parking_place parking; /* read by the collector only while PARKED */
     memory_range stack;
-    bool stack_grows;
     void *fake_stack;
     struct allocator *allocator; /* stays with the record when it is reused */
 
     uint64_t spent_budget; /* the number of the one that made a collection owed */
     uint64_t rests_until;  /* from marking */
 
+    bool stack_grows;
     bool announces;          /* it is in the event callback, and holds the world lock */
     bool handles_exhaustion; /* so it may use the heap's reserve */
 
-    pid_t id;
     signal_stack signal_stack;
     _Atomic uint64_t deferred_signals;
     void (*deferred_handler)(tnr_thread *, void *);

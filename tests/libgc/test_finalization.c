@@ -189,7 +189,7 @@ TEST(minor_collections_clear_links_and_finalize_young_objects_only)
 {
     setenv("TENURE_NURSERY", "256K", true);
     node *old = make_list(200000);
-    void **link = malloc(sizeof *link);
+    void **link = GC_MALLOC_ATOMIC(sizeof *link);
     require(GC_general_register_disappearing_link(link, *link = old) == GC_SUCCESS);
     collect();
     start_with_links();

@@ -128,8 +128,8 @@ static void *register_and_end(void *unused)
 {
     struct GC_stack_base base;
     require(!GC_thread_is_registered() && GC_get_stack_base(&base) == GC_SUCCESS);
-    require(GC_register_my_thread(&base) == GC_SUCCESS &&
-            GC_register_my_thread(&base) == GC_DUPLICATE);
+    require(GC_register_my_thread(&base) == GC_SUCCESS);
+    require(GC_register_my_thread(&base) == GC_DUPLICATE);
     require(pthread_setspecific(key, &key) == 0);
     return unused;
 }
