@@ -14,22 +14,19 @@
 /* Integers, since a client's floating-point modes are in force here. */
 enum {
     WHOLE = 1024,
-    REST_PER_SLICE = 2, /* a thread gets this much time for each slice that it gives */
-    /* Unless the mark is behind by one part in this many of the heap's limit. With no processor to
-     * spare it is always behind, so that is what the heap grows by. */
-    GRACE_SHARE = 4,
-    CROWDED_GRACE_SHARE = 16,
+    REST_PER_SLICE = 3, /* a thread gets this much time for each slice that it gives */
     OVERDUE_HASTE = 3 /* there was more to mark than expected, and the heap is past its limit */
 };
 
 static struct {
-    size_t work, headroom, old_at_start;
+    size_t work, headroom, grace, old_at_start;
     size_t survival; /* out of WHOLE */
     atomic_bool held;
 } pace;
 
-void tnr_pace_mark(size_t work, size_t headroom)
+void tnr_pace_mark(size_t work, size_t headroom, size_t grace)
 {
+    pace.grace = grace;
     pace.work = work;
     pace.headroom = max_size(headroom, WHOLE);
     pace.old_at_start = tnr_old_bytes() + tnr_foreign_bytes();
@@ -61,8 +58,7 @@ static bool work_for_a_slice(thread *self, size_t bytes)
     if (tnr_cycle_phase() != MARKING || !mark_is_behind(bytes, 0))
         return false;
     uint64_t start = tnr_now();
-    size_t share = tnr_world_has_spare_processor() ? GRACE_SHARE : CROWDED_GRACE_SHARE;
-    if (start < self->rests_until && !mark_is_behind(bytes, tnr_size.limit / share))
+    if (start < self->rests_until && !mark_is_behind(bytes, pace.grace))
         return false;
     bool worked = tnr_cycle_mark(start + SLICE);
     uint64_t duration = tnr_now() - start;

@@ -5,8 +5,8 @@
 #include "thread/record.h"
 
 /* With the world stopped: the mark should have scanned `work` objects by the time `headroom` more
- * bytes are old. */
-void tnr_pace_mark(size_t work, size_t headroom);
+ * bytes are old. Threads rest between slices unless it is behind by more than `grace` bytes. */
+void tnr_pace_mark(size_t work, size_t headroom, size_t grace);
 
 /* Likewise: the share of what is allocated from now on that will be promoted. */
 void tnr_pace_survival(double survival);
