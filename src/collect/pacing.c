@@ -15,7 +15,7 @@
 enum {
     WHOLE = 1024,
     REST_PER_SLICE = 3, /* a thread gets this much time for each slice that it gives */
-    OVERDUE_HASTE = 3 /* there was more to mark than expected, and the heap is past its limit */
+    OVERDUE_HASTE = 3   /* there was more to mark than expected, and the heap is past its limit */
 };
 
 static struct {

@@ -28,7 +28,7 @@
 #define LARGEST_BOUNDED_NURSERY (8 * MB) /* in case all of it suddenly survives */
 #define SMALL_HEAP (64 * MB)             /* may be stopped for STOPPED_GOALS times the goal */
 #define WORTH_WATCHING (32 * MB)         /* a smaller heap is not collected for time's sake */
-#define LONG_MARK (70 * TNR_MILLISECOND)
+#define LARGE_HEAP (160 * MB)
 #define MIN_NURSERY (4 * MB)
 #define GROW_ABOVE_SHARE 0.05
 #define SHRINK_BELOW_SHARE 0.02
@@ -230,10 +230,11 @@ bool tnr_policy_cycle_is_overdue(void)
             tnr_pool_taken() * BLOCK_SIZE + tnr_foreign_bytes() > WORTH_WATCHING);
 }
 
-/* A mark that is long, and has a processor to itself, is given the time to do without much help. */
+/* The mark of a large heap, if it has a processor to itself, is given the time to do without much
+ * help. */
 static bool is_leisurely(void)
 {
-    return policy.mark_time > LONG_MARK && tnr_world_has_spare_processor();
+    return tnr_size.limit > LARGE_HEAP && tnr_world_has_spare_processor();
 }
 
 /* What will be promoted while the mark runs, within bounds: all of it may be garbage that this
@@ -271,7 +272,7 @@ void tnr_policy_cycle_begun(void)
     size_t work =
         policy.marked_work ? policy.marked_work : tnr_old_bytes() / FIRST_BYTES_PER_OBJECT;
     /* With no processor to spare the mark is always behind, so this is what the heap grows by. */
-    size_t grace = tnr_size.limit / (is_leisurely() ? 2 : tnr_world_has_spare_processor() ? 8 : 16);
+    size_t grace = tnr_size.limit / (is_leisurely() ? 3 : tnr_world_has_spare_processor() ? 8 : 16);
     tnr_pace_mark(work + work / (policy.growing ? 2 : 8),
                   max_size(room_for_mark(), tnr_size.first_room / 8), grace);
 }

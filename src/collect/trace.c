@@ -333,8 +333,8 @@ typedef struct {
     size_t head, tail;
 } prefetch_queue;
 
-/* False if the tracer is to break off. What is being prefetched is work like any other, but a tracer
- * that shares keeps some. */
+/* False if the tracer is to break off. What is being prefetched is work like any other, but a
+ * tracer that shares keeps some. */
 ALWAYS_INLINE bool take_advice(tracer *t, prefetch_queue *queue)
 {
     trace_advice advice = t->advise(t);
