@@ -188,11 +188,20 @@ static void *meet(void *unused)
     return unused;
 }
 
+/* Each round lasts until a concurrent collection has ended in it. */
+static bool awaits_cycle(uint64_t cycles_before)
+{
+    tnr_statistics now = tnr_get_statistics();
+    return concurrently && (!plain_stores || now.tracks_pages) &&
+           now.concurrent_collections == cycles_before;
+}
+
 static void *mutate(tnr_thread *self, void *argument)
 {
     mutator *m = argument;
     for (long round = 0; round < rounds; round++) {
-        for (long i = 0; i < steps; i++) {
+        uint64_t cycles = tnr_get_statistics().concurrent_collections;
+        for (long i = 0; i < steps || awaits_cycle(cycles); i++) {
             step(self, m);
             if (concurrently && i % 500 == 0)
                 collect(TNR_COLLECT_CONCURRENT);
