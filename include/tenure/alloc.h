@@ -36,22 +36,6 @@ typedef enum {
 
 TNR_API void *tnr_claim_slowly(tnr_thread *self, tnr_kind kind, size_t size, tnr_claim_mode mode);
 
-/* Inside a sequence: the next cell of a run, or null if it has none ready. */
-TNR_INLINE void *tnr_bump(tnr_thread *self, tnr_kind kind, size_t size_class, tnr_claim_mode mode)
-{
-    if (TNR_UNLIKELY(kind >= self->kind_count))
-        return NULL;
-    uint32_t row = kind * (uint32_t)sizeof(tnr_run[TNR_RUNS_PER_KIND]);
-    tnr_run *run = (tnr_run *)(void *)((char *)self->runs + row) + size_class;
-    char *cell = run->cursor;
-    if (TNR_UNLIKELY(cell >= (mode == TNR_CLAIM_UNFILLED ? run->end : run->zeroed_end)))
-        return NULL;
-    run->cursor = cell + run->cell_size;
-    if (!cell)
-        __builtin_unreachable();
-    return cell;
-}
-
 /* The step that all allocation shares. Returns a cell inside an open sequence, which the caller
  * ends with tnr_sequence_end, or else null, outside it. */
 TNR_INLINE void *tnr_claim(tnr_thread *self, tnr_kind kind, size_t size, tnr_claim_mode mode)
@@ -59,9 +43,17 @@ TNR_INLINE void *tnr_claim(tnr_thread *self, tnr_kind kind, size_t size, tnr_cla
     if (TNR_LIKELY(self && (mode == TNR_CLAIM_OWN_SIZE || size - 1 < TNR_LARGE_SIZE))) {
         size_t size_class = mode == TNR_CLAIM_OWN_SIZE ? 0 : tnr_size_class(size);
         tnr_sequence_begin(self);
-        void *cell = tnr_bump(self, kind, size_class, mode);
-        if (TNR_LIKELY(cell))
-            return cell;
+        if (TNR_LIKELY(kind < self->kind_count)) {
+            uint32_t row = kind * (uint32_t)sizeof(tnr_run[TNR_RUNS_PER_KIND]);
+            tnr_run *run = (tnr_run *)(void *)((char *)self->runs + row) + size_class;
+            char *cell = run->cursor;
+            if (TNR_LIKELY(cell < (mode == TNR_CLAIM_UNFILLED ? run->end : run->zeroed_end))) {
+                run->cursor = cell + run->cell_size;
+                if (!cell)
+                    __builtin_unreachable();
+                return cell;
+            }
+        }
     }
     return tnr_claim_slowly(self, kind, size, mode);
 }

@@ -182,11 +182,10 @@ ALWAYS_INLINE void *allocate(size_t size, int number)
         c->freed[number][size_class] = next_freed(cell);
         *cell = 0;
     } else {
-        cell = size_class <= TNR_EXACT_SIZE / 8
-                   ? tnr_bump(self, FIRST_KIND + (tnr_kind)number, size_class, TNR_CLAIM_UNFILLED)
-                   : NULL;
-        if (TNR_UNLIKELY(!cell))
+        tnr_run *run = run_for(self, number, size_class);
+        if (TNR_UNLIKELY(size_class > TNR_EXACT_SIZE / 8 || run->cursor >= run->end))
             return advance(self, size, number);
+        cell = (word *)bump(run);
         __builtin_prefetch((char *)cell + PREFETCH_DISTANCE, 1);
         if (!is_pointer_free(number))
             clear_small(cell, size_class * 8);

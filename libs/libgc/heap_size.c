@@ -52,8 +52,9 @@ size_t layer_heap_size(size_t live, size_t live_without_slots)
     room -= min_size(room / 2, layer_freed_before_collection() / 8);
     /* It does not give back what the program has needed once, unless that needs much less now. */
     peak = max_size(live + room, min_size(peak, PEAK_FACTOR * (live + room)));
-    /* A little more memory saves many collections. */
-    room = peak - live + (collecting_is_costly() ? peak / 4 + memory_beside_heap() / 10 : 0);
+    /* A little more memory saves many collections, unless the client has already asked for more. */
+    bool generous = collecting_is_costly() && GC_free_space_divisor >= DEFAULT_DIVISOR;
+    room = peak - live + (generous ? peak / 4 + memory_beside_heap() / 10 : 0);
     return live +
            max_size(GC_dont_expand ? live / 16 : max_size(room, layer_settings.min_bytes_allocd),
                     LEAST_ROOM);

@@ -3,12 +3,17 @@
 #include <link.h>
 
 #include "collect/ambiguous.h"
+#include "collect/sizing.h"
+#include "collect/sweep.h"
+#include "collect/work.h"
 #include "collection.h"
 #include "heap/tagging.h"
 #include "lock.h"
 #include "messages.h"
 #include "registry.h"
 #include "threads.h"
+
+#define WORTH_SHARING (2 * MB)
 
 /* Each range is its start, and its end as a number. */
 static registry added;
@@ -158,12 +163,15 @@ size_t layer_trace_ranges(void)
 {
     pushed_bytes = 0;
     tnr_value_tagging.displacements = GC_all_interior_pointers ? NULL : displacements;
+    if (GC_push_other_roots)
+        GC_push_other_roots();
+    /* Only now, so that none of the client's mark procedures runs beside that function. */
+    if (tnr_old_bytes() + tnr_least_nursery() > WORTH_SHARING)
+        tnr_work_share_early();
     for (size_t i = 0; i < library_data.count; i++)
         push_unless_excluded(library_data.entries[i].address, (char *)library_data.entries[i].plan);
     FOR_EACH_REGISTERED (range, &added, false)
         push_unless_excluded(range->key, range->data);
-    if (GC_push_other_roots)
-        GC_push_other_roots();
     return pushed_bytes;
 }
 

@@ -22,7 +22,7 @@ static void push_nothing(void)
 int GC_all_interior_pointers = 1, GC_java_finalization = 1, GC_full_freq = 19;
 int GC_dont_expand, GC_dont_gc, GC_dont_precollect, GC_finalize_on_demand, GC_find_leak, GC_no_dls;
 int GC_parallel, GC_use_entire_heap;
-GC_word GC_free_space_divisor = 3, GC_gc_no, GC_max_retries, GC_non_gc_bytes;
+GC_word GC_free_space_divisor = DEFAULT_DIVISOR, GC_gc_no, GC_max_retries, GC_non_gc_bytes;
 unsigned long GC_time_limit = GC_TIME_UNLIMITED;
 char *GC_stackbottom;
 void *GC_least_plausible_heap_addr, *GC_greatest_plausible_heap_addr;

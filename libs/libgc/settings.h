@@ -3,6 +3,10 @@
 
 #include "interface.h"
 
+enum {
+    DEFAULT_DIVISOR = 3
+};
+
 typedef struct {
     GC_stop_func stop_func;
     GC_start_callback_proc start_callback;

@@ -168,6 +168,8 @@ UNSANITIZED void tnr_trace_range(tracer *t, const void *low, const void *high, b
         if (count >= BATCH_WORDS) {
             reach_all(t, offsets, count, displacements);
             count = 0;
+            if (t->advise(t) == SHARE)
+                t->share(t);
         }
     }
     reach_all(t, offsets, gather(&view, bits, slot, end, offsets, count), displacements);

@@ -15,7 +15,8 @@
 enum {
     WHOLE = 1024,
     REST_PER_SLICE = 3, /* a thread gets this much time for each slice that it gives */
-    OVERDUE_HASTE = 3   /* there was more to mark than expected, and the heap is past its limit */
+    SURCHARGE_STEPS = 8,
+    OVERDUE_HASTE = 3 /* there was more to mark than expected, and the heap is past its limit */
 };
 
 static struct {
@@ -70,12 +71,23 @@ static bool work_for_a_slice(thread *self, size_t bytes)
     return worked;
 }
 
+/* A program may change the heap faster than one slice for each block can mark. So past the grace,
+ * the price rises with the heap. */
+static size_t surcharge(void)
+{
+    if (tnr_cycle_phase() != MARKING)
+        return 0;
+    return excess(tnr_old_bytes(), tnr_size.limit + pace.grace) /
+           (tnr_size.limit / SURCHARGE_STEPS + 1);
+}
+
 void tnr_pay_for(thread *self, size_t bytes)
 {
     if (tnr_pool_runs_low() && tnr_world_has_spare_processor())
         tnr_background_hint();
     bool more = tnr_cycle_phase() != RESTING;
-    for (size_t paid = 0; more && paid < bytes; paid += BLOCK_SIZE) {
+    size_t price = more ? bytes + surcharge() * BLOCK_SIZE : 0;
+    for (size_t paid = 0; more && paid < price; paid += BLOCK_SIZE) {
         tnr_atomic_begin(&self->public);
         more = !pace.held && work_for_a_slice(self, bytes);
         tnr_atomic_end(&self->public);

@@ -26,7 +26,7 @@ static _Alignas(CACHE_LINE) struct {
     const trace_view *view;
     _Atomic size_t available; /* the count when work was last shared or taken */
     _Atomic size_t active;
-    bool alone, helped;
+    bool alone, helped, first_is_active;
 } pile;
 
 static _Alignas(CACHE_LINE) struct {
@@ -188,11 +188,25 @@ tracer *tnr_work_begin(const trace_view *view)
     return first;
 }
 
-bool tnr_work_finish(tracer *first, bool alone)
+static void activate_first(bool alone)
 {
     pile.alone = alone;
-    atomic_store(&pile.active, 1);
+    if (!pile.first_is_active)
+        atomic_store(&pile.active, 1);
+    pile.first_is_active = true;
+}
+
+void tnr_work_share_early(void)
+{
+    activate_first(false);
+    wake_helpers();
+}
+
+bool tnr_work_finish(tracer *first, bool alone)
+{
+    activate_first(alone);
     work_while_active(first);
+    pile.first_is_active = false;
     while (any_active()) {
         if (await_work(first, any_active))
             work_while_active(first);

@@ -32,6 +32,9 @@ void tnr_work_assist(void);
  * marked by then are marked before any other thread looks. */
 tracer *tnr_work_begin(const trace_view *view);
 
+/* For a trace that moves nothing: lets the others trace while the first still reads the roots. */
+void tnr_work_share_early(void);
+
 /* Traces until all work is done, by itself if `alone`. Returns false if some was dropped for want
  * of memory. */
 bool tnr_work_finish(tracer *first, bool alone);

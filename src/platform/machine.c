@@ -11,6 +11,7 @@
 
 #include "platform/cgroup.h"
 #include "platform/cpu.h"
+#include "platform/numbers.h"
 
 uint64_t tnr_now(void)
 {
@@ -43,24 +44,42 @@ uint64_t tnr_available_memory(void)
     return group < machine ? group : machine;
 }
 
-size_t tnr_address_space_share(void)
-{
-    struct rlimit all = {RLIM_INFINITY, RLIM_INFINITY}, writable = all;
-    getrlimit(RLIMIT_AS, &all);
-    getrlimit(RLIMIT_DATA, &writable);
-    rlim_t half = (all.rlim_cur < writable.rlim_cur ? all.rlim_cur : writable.rlim_cur) / 2;
-    return half < CPU_MAX_RESERVATION ? half : CPU_MAX_RESERVATION;
-}
+/* The columns of /proc/self/statm. */
+enum {
+    ALL_MAPPED = 0,
+    RESIDENT = 1,
+    WRITABLE = 5
+};
 
-size_t tnr_resident_bytes(void)
+static size_t memory_in_use(size_t column)
 {
-    char text[128] = "", *second;
+    char text[256] = "", *at = text;
     /* libc's open, read and close may act on a cancellation. */
     long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return 0;
     syscall(SYS_read, file, text, sizeof text - 1);
     syscall(SYS_close, file);
-    strtoul(text, &second, 10);
-    return strtoul(second, NULL, 10) * (size_t)getpagesize();
+    size_t pages = 0;
+    for (size_t i = 0; i <= column; i++)
+        pages = strtoul(at, &at, 10);
+    return pages * (size_t)getpagesize();
+}
+
+size_t tnr_resident_bytes(void)
+{
+    return memory_in_use(RESIDENT);
+}
+
+static size_t left_under(__rlimit_resource_t resource, size_t column)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur >= SIZE_MAX ? SIZE_MAX : excess(limit.rlim_cur, memory_in_use(column));
+}
+
+size_t tnr_address_space_share(void)
+{
+    size_t left = min_size(left_under(RLIMIT_AS, ALL_MAPPED), left_under(RLIMIT_DATA, WRITABLE));
+    return min_size(left / 2, CPU_MAX_RESERVATION);
 }

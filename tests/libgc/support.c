@@ -66,6 +66,13 @@ void make_garbage(size_t bytes)
         new_node(NULL, -1);
 }
 
+void make_garbage_for(GC_word collections)
+{
+    for (GC_word first = GC_get_gc_no(); GC_get_gc_no() < first + collections;)
+        make_garbage(4 * KB);
+    make_garbage(MB / 4);
+}
+
 void collect(void)
 {
     GC_gcollect();

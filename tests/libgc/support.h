@@ -61,6 +61,9 @@ bool is_list(const node *list, long length);
 /* Allocates and drops nodes with a value of -1, which overwrites cells that were freed. */
 void make_garbage(size_t bytes);
 
+/* The same until that has brought on so many collections, and a little longer. */
+void make_garbage_for(GC_word collections);
+
 /* Collects, overwrites what that freed, and runs finalizers. */
 void collect(void);
 

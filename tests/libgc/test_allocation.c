@@ -129,16 +129,17 @@ TEST(lists_of_cells_are_cleared_distinct_and_kept)
     GC_INIT();
     static void *lists[GC_TINY_FREELISTS];
     node *list = NULL, *spare = NULL;
-    for (long i = 0; i < 500000; i++) {
+    long length = 0;
+    for (; length < 500000 || GC_get_gc_no() < 3; length++) {
         node *n = spare ? spare : GC_malloc_many(sizeof *n), *dropped;
         require(!n->value);
         spare = GC_NEXT(n);
         GC_CONS(dropped, list, -1, lists);
-        *n = (node){dropped->next, i};
+        *n = (node){dropped->next, length};
         GC_CONS(dropped, NULL, -1, lists);
         list = n;
     }
-    require(is_list(list, 500000) && GC_get_gc_no() > 1);
+    require(is_list(list, length));
 }
 
 static size_t refused;
@@ -239,7 +240,7 @@ TEST(no_variable_makes_the_collector_expect_a_barrier)
     node *old = make_list(2);
     collect();
     old->next = make_list(1);
-    make_garbage(4 * MB);
+    make_garbage_for(2);
     require(is_list(old, 2));
 }
 

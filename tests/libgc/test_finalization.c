@@ -102,7 +102,7 @@ TEST(finalizers_on_demand_are_announced_once_and_keep_their_objects)
     GC_set_finalizer_notifier(notice);
     drop_pairs(GC_register_finalizer_no_order, GC_register_finalizer_no_order, false);
     require(notices == 1 && GC_should_invoke_finalizers());
-    make_garbage(20 * MB);
+    make_garbage_for(2);
     require(!outers && GC_invoke_finalizers() > 2 * MOST && !GC_should_invoke_finalizers());
 }
 
@@ -193,7 +193,7 @@ TEST(minor_collections_clear_links_and_finalize_young_objects_only)
     require(GC_general_register_disappearing_link(link, *link = old) == GC_SUCCESS);
     collect();
     start_with_links();
-    make_garbage(4 * MB);
+    make_garbage_for(1);
     require(count_null(short_links) > MOST && *link == old && is_list(old, 200000));
 }
 
@@ -340,7 +340,7 @@ TEST(old_objects_are_finalized_though_minor_collections_pay)
     elsewhere(keep_watched);
     collect();
     memset(revived, 0, sizeof revived);
-    make_garbage(20 * MB);
+    make_garbage_for((GC_word)GC_get_full_freq() + 1);
     require(deaths > MOST);
 }
 

@@ -106,7 +106,7 @@ TEST(the_start_callback_and_the_pushing_of_roots_take_turns)
     GC_set_push_other_roots(push_places);
     GC_word before = GC_get_gc_no();
     require(keeps(pushed, 0));
-    make_garbage(100 * MB);
+    make_garbage_for(5);
     require(pushes > 4 && (GC_word)pushes == GC_get_gc_no() - before);
 }
 
