@@ -95,11 +95,10 @@ static void *claim(void *argument)
     tnr_thread *self = layer_client->self;
     bool large = r->size > TNR_LARGE_SIZE;
     size_t size = large ? r->size : tnr_class_size(tnr_size_class(r->size));
-    word *cell = tnr_claim(self, FIRST_KIND + (tnr_kind)r->number, size,
-                           large ? TNR_CLAIM_ZEROED : TNR_CLAIM_UNFILLED);
+    word *cell = tnr_claim(self, FIRST_KIND + (tnr_kind)r->number, size, TNR_CLAIM_UNFILLED);
     if (!cell)
         return NULL;
-    if (!large)
+    if (!large) /* or it has been cleared if it is scanned */
         clear(cell, is_pointer_free(r->number) ? GC_GRANULE_BYTES : size);
     if (r->list && size < LIST_BYTES)
         link_more(self, r->number, size, cell);

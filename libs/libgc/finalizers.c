@@ -36,7 +36,7 @@ static void set_finalizer(void *object, GC_finalization_proc function, void *dat
     if (entry)
         layer_remove(&registered, entry);
     if (function && GC_base(object) && !GC_find_leak &&
-        !layer_add(&registered, (registry_entry){object, data, (uintptr_t)function, order}))
+        !layer_add(&registered, (registry_entry){object, data, (uintptr_t)function, order, 0}))
         return;
     if (old_function)
         *old_function = (GC_finalization_proc)old.function;
@@ -108,7 +108,7 @@ static bool is_dead(const tracer *t, const registry_entry *entry)
 /* Without the memory for that, it stays registered until the next collection. */
 static void make_due(registry_entry *entry)
 {
-    if (layer_find(&due, entry->key) || !layer_add(&due, *entry))
+    if (!layer_add(&due, *entry))
         return;
     if (layer_settings.await_finalize_proc)
         layer_settings.await_finalize_proc(entry->key);

@@ -27,12 +27,12 @@ void layer_visit_results(tnr_visitor *visitor)
 
 static void expect_result(void)
 {
-    static uintptr_t count;
+    static uint32_t count; /* even, so that no number is zero */
     WITH_LOCK;
     registry_entry *earlier = layer_find(&results, (void *)pthread_self());
     if (earlier)
         layer_remove(&results, earlier);
-    if (!layer_add(&results, (registry_entry){(void *)pthread_self(), .mode = ++count}))
+    if (!layer_add(&results, (registry_entry){(void *)pthread_self(), .mode = (count += 2) + 1}))
         GC_abort_on_oom();
 }
 
@@ -75,14 +75,14 @@ int GC_pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*f
     return error;
 }
 
-static uintptr_t number_of(pthread_t id)
+static uint32_t number_of(pthread_t id)
 {
     WITH_LOCK;
     const registry_entry *entry = layer_find(&results, (void *)id);
     return entry ? entry->mode : 0;
 }
 
-static void forget_result(pthread_t id, uintptr_t number)
+static void forget_result(pthread_t id, uint32_t number)
 {
     WITH_LOCK;
     if (number && number_of(id) == number)
@@ -92,7 +92,7 @@ static void forget_result(pthread_t id, uintptr_t number)
 int GC_pthread_join(pthread_t id, void **result)
 {
     /* With the number in hand before the id can be used again. */
-    uintptr_t number = number_of(id);
+    uint32_t number = number_of(id);
     int error = pthread_join(id, result);
     if (!error)
         forget_result(id, number);
@@ -101,7 +101,7 @@ int GC_pthread_join(pthread_t id, void **result)
 
 int GC_pthread_detach(pthread_t id)
 {
-    uintptr_t number = number_of(id);
+    uint32_t number = number_of(id);
     int error = pthread_detach(id);
     if (!error)
         forget_result(id, number);

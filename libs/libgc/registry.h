@@ -2,27 +2,31 @@
  * look at the others. All zeros is an empty one. It never calls malloc. */
 #pragma once
 
-#include "roots/address_map.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 typedef struct {
     void *key, *data;
-    uintptr_t function, mode;
+    uintptr_t function;
+    uint32_t mode, next;
 } registry_entry;
 
 typedef struct {
     registry_entry *entries;
+    uint32_t *buckets;
     size_t count, capacity;
     size_t aged; /* the first entries, which have been through a collection */
-    address_map places;
+    size_t sparse_adds;
 } registry;
 
 /* An entry is valid until the table next changes. The first is null if there is none, and the
- * second, which needs a key that is absent, if there is no memory. */
+ * second, which does not look for an earlier one with the key, if there is no memory. */
 registry_entry *layer_find(const registry *r, const void *key);
 registry_entry *layer_add(registry *r, registry_entry entry);
 void layer_remove(registry *r, registry_entry *entry);
 
-/* The body may remove the entry, and add others, which it will not meet. */
+/* The body may remove the entry. */
 #define FOR_EACH_REGISTERED(entry, r, only_recent)                                 \
     for (size_t at = (r)->count, end = (only_recent) ? (r)->aged : 0; at-- > end;) \
         for (registry_entry *entry = &(r)->entries[at]; entry; entry = NULL)

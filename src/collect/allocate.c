@@ -49,7 +49,8 @@ static tnr_status understand(tnr_kind number, size_t size, tnr_claim_mode mode, 
         r->run_class = tnr_size_class(size);
     if (tnr_stress_interval)
         r->fill = FILL_ONE_CELL;
-    else if (mode == TNR_CLAIM_UNFILLED && least_cell_size(k, r->run_class) == size)
+    else if (mode == TNR_CLAIM_UNFILLED &&
+             (size > TNR_LARGE_SIZE ? !k->has_slots : least_cell_size(k, r->run_class) == size))
         r->fill = FILL_UNZEROED;
     return TNR_OK;
 }
@@ -88,7 +89,7 @@ static char *claim(cell_request *r, span_request request)
     if (!obtained)
         return NULL;
     size_t size = round_up(r->size, MIN_CELL_SIZE);
-    if (!r->zeroed)
+    if (!r->zeroed && r->fill != FILL_UNZEROED)
         memset(r->reserved, 0, size);
     tnr_sequence_begin(self);
     tnr_large_publish(r->reserved, size, r->kind);

@@ -54,15 +54,6 @@ ALWAYS_INLINE bool is_wanted(tracer *t, const trace_view *view, uintptr_t offset
            (state | (index < s->head->frontier));
 }
 
-/* It may have been marked since, as a batch can hold it twice. */
-ALWAYS_INLINE work_entry *mark_and_push(work_entry *top, candidate c)
-{
-    uint8_t state = __atomic_load_n(c.mark, __ATOMIC_RELAXED);
-    __atomic_store_n(c.mark, state | MARKED, __ATOMIC_RELAXED);
-    *top = c.work;
-    return top + ((c.work.plan != 0) & !(state & MARKED));
-}
-
 static void reach_all(tracer *t, const uintptr_t *offsets, size_t count, const bool *displacements)
 {
     const trace_view view = *t->view;
@@ -77,7 +68,11 @@ static void reach_all(tracer *t, const uintptr_t *offsets, size_t count, const b
             __builtin_prefetch(c->work.address);
             __builtin_prefetch((word *)c->work.address + words_in(c->work) - 1);
         }
-        top = mark_and_push(top, *c);
+        /* It may have been marked since, as a batch can hold it twice. */
+        uint8_t state = __atomic_load_n(c->mark, __ATOMIC_RELAXED);
+        __atomic_store_n(c->mark, state | MARKED, __ATOMIC_RELAXED);
+        *top = c->work;
+        top += (c->work.plan != 0) & !(state & MARKED);
     }
     t->top = top;
 }
@@ -114,8 +109,15 @@ static size_t scan_singly(tracer *t, size_t enough)
         for (const word *slot = (word *)entry.address; slot < end; slot++) {
             uintptr_t offset = (*slot & bits) - view.base;
             candidate c;
-            if (offset < view.extent && is_wanted(t, &view, offset, displacements, &c))
-                t->top = mark_and_push(t->top, c);
+            if (offset >= view.extent || !is_wanted(t, &view, offset, displacements, &c))
+                continue;
+            __atomic_store_n(c.mark, *c.mark | MARKED, __ATOMIC_RELAXED);
+            /* A branch, so that the next load need not wait for the cell to be worked out. */
+            char *cell = tnr_opaque((char *)view.base + offset);
+            if (TNR_UNLIKELY(c.work.address != (char *)view.base + offset))
+                cell = tnr_opaque(c.work.address);
+            if (c.work.plan)
+                *t->top++ = (work_entry){cell, c.work.plan};
         }
     }
     return scanned;
