@@ -14,7 +14,7 @@
 /* Integers, since a client's floating-point modes are in force here. */
 enum {
     WHOLE = 1024,
-    REST_PER_SLICE = 3, /* a thread gets this much time for each slice that it gives */
+    REST_PER_SLICE = 2, /* a thread gets this much time for each slice that it gives */
     SURCHARGE_STEPS = 8,
     OVERDUE_HASTE = 3 /* there was more to mark than expected, and the heap is past its limit */
 };

@@ -28,7 +28,6 @@
 #define LARGEST_BOUNDED_NURSERY (8 * MB) /* in case all of it suddenly survives */
 #define SMALL_HEAP (64 * MB)             /* may be stopped for STOPPED_GOALS times the goal */
 #define WORTH_WATCHING (32 * MB)         /* a smaller heap is not collected for time's sake */
-#define LARGE_HEAP (160 * MB)
 #define MIN_NURSERY (4 * MB)
 #define GROW_ABOVE_SHARE 0.05
 #define SHRINK_BELOW_SHARE 0.02
@@ -230,19 +229,12 @@ bool tnr_policy_cycle_is_overdue(void)
             tnr_pool_taken() * BLOCK_SIZE + tnr_foreign_bytes() > WORTH_WATCHING);
 }
 
-/* The mark of a large heap, if it has a processor to itself, is given the time to do without much
- * help. */
-static bool is_leisurely(void)
-{
-    return tnr_size.limit > LARGE_HEAP && tnr_world_has_spare_processor();
-}
-
 /* What will be promoted while the mark runs, within bounds: all of it may be garbage that this
  * cycle cannot free. */
 static size_t headroom(void)
 {
     double expected = 1.5 * policy.promotion_rate * (double)policy.mark_time;
-    size_t most = is_leisurely() ? tnr_size.first_room / 3 * 2 : tnr_size.first_room / 3;
+    size_t most = tnr_size.first_room / 3;
     return !policy.mark_time || expected > (double)most
                ? most
                : max_size((size_t)expected, tnr_size.first_room / 8);
@@ -272,7 +264,7 @@ void tnr_policy_cycle_begun(void)
     size_t work =
         policy.marked_work ? policy.marked_work : tnr_old_bytes() / FIRST_BYTES_PER_OBJECT;
     /* With no processor to spare the mark is always behind, so this is what the heap grows by. */
-    size_t grace = tnr_size.limit / (is_leisurely() ? 3 : tnr_world_has_spare_processor() ? 8 : 16);
+    size_t grace = tnr_size.limit / (tnr_world_has_spare_processor() ? 4 : 16);
     tnr_pace_mark(work + work / (policy.growing ? 2 : 8),
                   max_size(room_for_mark(), tnr_size.first_room / 8), grace);
 }
@@ -288,9 +280,7 @@ void tnr_policy_cycle_marked(void)
 
 void tnr_policy_cycle_ended(bool wants_another)
 {
-    /* In a long mark, much of what was promoted took the place of what died unmarked. */
-    size_t floating = policy.promoted_while_marking / (is_leisurely() ? 2 : 1);
-    size_t live = max_size(excess(tnr_old_bytes(), floating), tnr_old_bytes() / 2);
+    size_t live = max_size(excess(tnr_old_bytes(), policy.promoted_while_marking), tnr_old_bytes() / 2);
     /* A stop would have had another processor, and would have had to sweep. */
     policy.full_pause = (double)policy.mark_time * 0.6;
     policy.live_cost = policy.full_pause / (double)max_size(live, 1);
