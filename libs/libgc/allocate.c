@@ -15,7 +15,6 @@
 #include "collect/collector.h"
 #include "collect/sweep.h"
 #include "finalizers.h"
-#include "heap_size.h"
 #include "lock.h"
 #include "messages.h"
 
@@ -115,7 +114,6 @@ static void *claim_after_chores(request r)
         layer_abort("an allocation names a kind that GC_new_kind has not returned");
     int clients_errno = errno;
     layer_attend_to_finalizers(c);
-    layer_expect_growth();
     void *cell = is_parked(thread_of(c->self)) ? GC_call_with_gc_active(claim, &r) : claim(&r);
     /* What was dead may be freed once its finalizers have run. */
     if (!cell && layer_attend_to_finalizers(c))

@@ -2,7 +2,6 @@
 
 #include <tenure/collect.h>
 
-#include "collect/background.h"
 #include "collect/policy.h"
 #include "collect/sizing.h"
 #include "heap/pool.h"
@@ -15,7 +14,6 @@
 #include "usage.h"
 
 #define LEAST_ROOM MB
-#define WORTH_A_THREAD (4 * MB)
 
 enum {
     PEAK_FACTOR = 4,
@@ -109,21 +107,4 @@ void layer_resist_growth(void)
 {
     if (!tnr_pool_resident() && tnr_pool_taken() * BLOCK_SIZE >= granted)
         tnr_spans_expire_budget();
-}
-
-static tnr_status start_background(thread *self, void *unused)
-{
-    (void)self, (void)unused;
-    tnr_background_start();
-    tnr_background_summon();
-    return TNR_OK;
-}
-
-/* The thread that touches new memory is otherwise started by the first collection. */
-void layer_expect_growth(void)
-{
-    static atomic_bool started;
-    if (!started && tnr_pool_taken() * BLOCK_SIZE >= WORTH_A_THREAD && !layer_holds_lock() &&
-        !atomic_exchange(&started, true))
-        tnr_with_world_lock(tnr_current_thread, start_background, NULL);
 }

@@ -12,8 +12,5 @@ size_t layer_granted_bytes(void);
 /* With the lock: the next collection should come before the heap takes new memory. */
 void layer_resist_growth(void);
 
-/* Called before a thread takes more memory. */
-void layer_expect_growth(void);
-
 /* With the lock, when the runtime has started. */
 void layer_heap_size_open(void);

@@ -139,6 +139,7 @@ static char *claim_or_collect(cell_request *r)
         return NULL;
     if (stress_is_due())
         tnr_collect_for_stress(r->thread);
+    tnr_start_threads_if_worthwhile(r->thread);
     tnr_pay_for(r->thread, max_size(r->size, 1));
     uint64_t budget_number = tnr_budget_number();
     char *cell = claim(r, WITHIN_BUDGET);

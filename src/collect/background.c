@@ -4,12 +4,14 @@
 
 #include "collect/collector.h"
 #include "collect/cycle.h"
+#include "collect/embedder.h"
 #include "collect/policy.h"
 #include "collect/stopped.h"
 #include "collect/sweep.h"
 #include "collect/work.h"
 #include "heap/pool.h"
 #include "platform/machine.h"
+#include "platform/memory.h"
 #include "platform/native_thread.h"
 #include "thread/world.h"
 
@@ -18,6 +20,7 @@
 #define PATIENCE                                                                              \
     (5 * TNR_MILLISECOND) /* for a thread that allocates to run the stop, which then needs no \
                              signal */
+#define WORTH_TOUCHING (64 * MB)
 #define IDLE_AFTER (2 * TNR_SECOND)
 #define TICK (500 * TNR_MILLISECOND)
 
@@ -31,13 +34,52 @@ static struct {
     atomic_bool asleep, hinted, dismissed;
 } background;
 
+/* A small heap is collected in stops, which this would lengthen by competing with the helpers. An
+ * embedder's clients gain more than that. */
+static bool should_touch_memory(void)
+{
+    return tnr_pool_runs_low() && tnr_world_has_spare_processor() &&
+           (tnr_embedder || tnr_pool_taken() * BLOCK_SIZE > WORTH_TOUCHING);
+}
+
+/* A stop uses the pool without the heap lock. */
+static void lock_pool(void)
+{
+    take_lock(&tnr_background_lock);
+    take_lock(&tnr_heap_lock);
+}
+
+static void unlock_pool(void)
+{
+    drop_lock(&tnr_heap_lock);
+    drop_lock(&tnr_background_lock);
+}
+
+/* Page faults can take milliseconds, so no stop waits for this. A child forked meanwhile goes
+ * without those few blocks. */
+static bool touch_new_memory(void)
+{
+    size_t first = 0;
+    lock_pool();
+    size_t count = tnr_pool_lend_untouched(&first);
+    unlock_pool();
+    if (!count)
+        return false;
+    tnr_memory_populate(block_start(first), count * BLOCK_SIZE);
+    for (size_t block = first; block < first + count; block++)
+        tnr_space.marks[block * MARKS_PER_BLOCK] = 0;
+    lock_pool();
+    tnr_pool_add_resident(first, count);
+    unlock_pool();
+    return true;
+}
+
 /* Returns whether there may be more. */
 static bool work_for_a_slice(bool may_compete)
 {
     take_lock(&tnr_background_lock);
     uint64_t deadline = tnr_after(SLICE);
-    bool more = (tnr_world_has_spare_processor() && tnr_pool_prepare_some(&tnr_heap_lock)) ||
-                (may_compete && tnr_cycle_mark(deadline));
+    bool more = may_compete && tnr_cycle_mark(deadline);
     while (may_compete && tnr_cycle_phase() == SWEEPING && (more = tnr_sweep_some()) &&
            !tnr_world_is_stopping() && tnr_now() < deadline)
         continue;
@@ -108,7 +150,7 @@ static void *run(void *unused)
             if (spare)
                 tnr_work_assist();
             tnr_world_await_resume();
-        } else if (work_for_a_slice(may_compete)) {
+        } else if ((should_touch_memory() && touch_new_memory()) || work_for_a_slice(may_compete)) {
             continue;
         } else if (!may_compete) {
             sleep_until(summons, next_turn);
@@ -145,7 +187,8 @@ static void wake(void)
 
 void tnr_background_hint(void)
 {
-    if (!atomic_load(&background.hinted) && !atomic_exchange(&background.hinted, true))
+    if (should_touch_memory() && !atomic_load(&background.hinted) &&
+        !atomic_exchange(&background.hinted, true))
         wake();
 }
 

@@ -13,7 +13,7 @@ extern futex_lock tnr_background_lock;
 void tnr_background_start(void);
 void tnr_background_summon(void);
 
-/* Any thread may call it, and often: it wakes the thread once for each time that it has looked. */
+/* Any thread may call it, and often: it wakes the thread if there is new memory to touch. */
 void tnr_background_hint(void);
 
 void tnr_background_close(void);

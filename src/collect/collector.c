@@ -21,6 +21,8 @@
 #include "platform/machine.h"
 #include "thread/world.h"
 
+#define WORTH_THREADS (3 * MB)
+
 enum {
     STRESS_MINORS_PER_FULL = 3
 };
@@ -29,6 +31,7 @@ size_t tnr_stress_interval;
 const embedder *tnr_embedder;
 
 static _Atomic uint64_t current_budget;
+static atomic_bool threads_were_started;
 
 static const collection_plan thinning = {
     .full = true, .moves = MOVE_SPARSE, .copy_limit = SIZE_MAX};
@@ -87,11 +90,25 @@ static void restore_client(const client_state *client)
 #define WITHOUT_CLIENT_STATE \
     __attribute__((cleanup(restore_client), unused)) const client_state client = set_client_aside()
 
+static tnr_status start_threads(thread *self, void *unused)
+{
+    (void)self, (void)unused;
+    threads_were_started = true;
+    tnr_work_hire_helpers();
+    tnr_background_start();
+    return TNR_OK;
+}
+
+void tnr_start_threads_if_worthwhile(thread *self)
+{
+    if (!threads_were_started && tnr_pool_taken() * BLOCK_SIZE >= WORTH_THREADS)
+        tnr_with_world_lock(self, start_threads, NULL);
+}
+
 /* Called with the world lock. */
 static tnr_status collect(thread *self, collection c)
 {
-    tnr_work_hire_helpers();
-    tnr_background_start();
+    start_threads(self, NULL);
     tnr_announce_pause(c.plan.full);
     uintptr_t finalizer_news = tnr_finalizer_news;
     c.requested_at = tnr_now();
@@ -100,8 +117,7 @@ static tnr_status collect(thread *self, collection c)
     tnr_count_pause(c.plan.full, tnr_now() - c.requested_at, status == TNR_OK);
     if (tnr_finalizer_news != finalizer_news)
         tnr_thread_hooks.wake(&tnr_finalizer_news, SIZE_MAX);
-    if (((tnr_cycle_phase() != RESTING || tnr_pool_runs_low()) &&
-         tnr_world_has_spare_processor()) ||
+    if ((tnr_cycle_phase() != RESTING && tnr_world_has_spare_processor()) ||
         tnr_pool_has_surplus() || c.begin_cycle)
         tnr_background_summon();
     return status;
@@ -237,6 +253,7 @@ tnr_status tnr_collector_open(const tnr_options *options)
 {
     WITHOUT_CLIENT_STATE;
     tnr_stress_interval = options->stress;
+    threads_were_started = false;
     tnr_stopped_open(options);
     tnr_statistics_open(options->log);
     tnr_stores_open(options->no_barrier, !options->no_page_tracking);

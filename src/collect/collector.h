@@ -23,6 +23,10 @@ void tnr_collect_for_stress(thread *self);
 /* Frees all that it can, and calls take(data) before another thread can use the memory. */
 tnr_status tnr_collect_for_memory(thread *self, void (*take)(void *), void *data);
 
+/* Starts the collector's threads ahead of the first pause, once the heap has some size. Called
+ * outside any section. */
+void tnr_start_threads_if_worthwhile(thread *self);
+
 /* For the background thread. */
 void tnr_conclude_cycle_if_swept(void);
 

@@ -5,9 +5,7 @@
 #include "collect/sizing.h"
 #include "collect/statistics.h"
 #include "collect/sweep.h"
-#include "heap/pool.h"
 #include "platform/machine.h"
-#include "thread/world.h"
 
 #define SLICE (100 * TNR_MICROSECOND)
 
@@ -83,8 +81,7 @@ static size_t surcharge(void)
 
 void tnr_pay_for(thread *self, size_t bytes)
 {
-    if (tnr_pool_runs_low() && tnr_world_has_spare_processor())
-        tnr_background_hint();
+    tnr_background_hint();
     bool more = tnr_cycle_phase() != RESTING;
     size_t price = more ? bytes + surcharge() * BLOCK_SIZE : 0;
     for (size_t paid = 0; more && paid < price; paid += BLOCK_SIZE) {

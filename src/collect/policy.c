@@ -280,7 +280,8 @@ void tnr_policy_cycle_marked(void)
 
 void tnr_policy_cycle_ended(bool wants_another)
 {
-    size_t live = max_size(excess(tnr_old_bytes(), policy.promoted_while_marking), tnr_old_bytes() / 2);
+    size_t live =
+        max_size(excess(tnr_old_bytes(), policy.promoted_while_marking), tnr_old_bytes() / 2);
     /* A stop would have had another processor, and would have had to sweep. */
     policy.full_pause = (double)policy.mark_time * 0.6;
     policy.live_cost = policy.full_pause / (double)max_size(live, 1);

@@ -11,6 +11,7 @@ enum {
     LEAST_RESERVE = 4,  /* blocks */
     READY_BLOCKS = 64,  /* at most, that are touched ahead */
     READY_SHARE = 32,
+    LEAST_READY = 16,
     READY_STEP = 8,
     RELEASE_STEP = 32 /* blocks; the kernel holds up page faults meanwhile */
 };
@@ -170,14 +171,14 @@ size_t tnr_pool_take(size_t count, pool_access access, bool *zeroed)
     /* The budget covers what is under the goal, and that will be taken before anything is freed. */
     size_t ahead =
         pool.taken > pool.resident_goal ? READY_BLOCKS / 2 : pool.resident_goal - pool.taken;
-    size_t ready = min_size(READY_BLOCKS, 2 * READY_STEP + pool.taken / READY_SHARE);
-    if (count < READY_STEP && pool.resident_count < ready / 2)
+    size_t ready = min_size(READY_BLOCKS, LEAST_READY + pool.taken / READY_SHARE);
+    if (count < LEAST_READY / 2 && pool.resident_count < ready / 2)
         pool.wanted_ready = excess(min_size(ready, ahead), pool.resident_count);
     *zeroed = !were_resident;
     return first;
 }
 
-static void add_resident(size_t first, size_t count)
+void tnr_pool_add_resident(size_t first, size_t count)
 {
     flip_row(&pool.free, first, count);
     flip_row(&pool.resident, first, count);
@@ -188,7 +189,7 @@ static void add_resident(size_t first, size_t count)
 
 void tnr_pool_give(size_t first, size_t count)
 {
-    add_resident(first, count);
+    tnr_pool_add_resident(first, count);
     pool.taken -= count;
     pool.wanted_ready = excess(pool.wanted_ready, count);
 }
@@ -217,23 +218,12 @@ static size_t withdraw_absent(size_t *first)
     return end - at;
 }
 
-bool tnr_pool_prepare_some(futex_lock *lock)
+size_t tnr_pool_lend_untouched(size_t *first)
 {
-    size_t first = 0;
-    take_lock(lock);
     bool fits = pool.resident_count + READY_STEP <= tnr_pool_available(WITHOUT_RESERVE);
-    size_t count = tnr_pool_runs_low() && fits ? withdraw_absent(&first) : 0;
+    size_t count = tnr_pool_runs_low() && fits ? withdraw_absent(first) : 0;
     pool.wanted_ready = count ? pool.wanted_ready - count : 0;
-    drop_lock(lock);
-    if (!count)
-        return false;
-    tnr_memory_populate(block_start(first), count * BLOCK_SIZE);
-    for (size_t block = first; block < first + count; block++)
-        tnr_space.marks[block * MARKS_PER_BLOCK] = 0;
-    take_lock(lock);
-    add_resident(first, count);
-    drop_lock(lock);
-    return true;
+    return count;
 }
 
 size_t tnr_pool_taken(void)

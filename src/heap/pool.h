@@ -44,6 +44,8 @@ bool tnr_pool_has_surplus(void);
 bool tnr_pool_release_some(futex_lock *lock);
 
 /* The first touch of a block takes as long as filling it. While the heap grows, another thread may
- * do that a row at a time, locking in the same way. The test needs no lock, and is only a hint. */
+ * borrow a row of them, touch it without any lock, and give it back. The test needs no lock, and is
+ * only a hint. */
 bool tnr_pool_runs_low(void);
-bool tnr_pool_prepare_some(futex_lock *lock);
+size_t tnr_pool_lend_untouched(size_t *first);
+void tnr_pool_add_resident(size_t first, size_t count);
