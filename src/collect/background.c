@@ -77,6 +77,8 @@ static bool touch_new_memory(void)
 /* Returns whether there may be more. */
 static bool work_for_a_slice(bool may_compete)
 {
+    if (should_touch_memory() && touch_new_memory())
+        return true;
     take_lock(&tnr_background_lock);
     uint64_t deadline = tnr_after(SLICE);
     bool more = may_compete && tnr_cycle_mark(deadline);
@@ -150,7 +152,7 @@ static void *run(void *unused)
             if (spare)
                 tnr_work_assist();
             tnr_world_await_resume();
-        } else if ((should_touch_memory() && touch_new_memory()) || work_for_a_slice(may_compete)) {
+        } else if (work_for_a_slice(may_compete)) {
             continue;
         } else if (!may_compete) {
             sleep_until(summons, next_turn);

@@ -11,6 +11,9 @@
  * Once a full collection would take several times the pause goal, it runs concurrently, and begins
  * early enough to end at the limit. The nursery is then no larger than can be collected within the
  * goal, and going without minor collections means promoting it untraced.
+ *
+ * Where the kernel reports stores, each written page counts toward a minor collection's price. An
+ * embedder's nursery never moves, so it starts as large as the room, and only if few survive.
  */
 #include "collect/policy.h"
 
