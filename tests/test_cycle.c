@@ -171,7 +171,8 @@ static void fork_and_finish_the_mark(void)
             collect(TNR_COLLECT_MINOR); /* which starts the child's own marker */
             collect_to_the_end(TNR_COLLECT_CONCURRENT);
             check_slots();
-            _exit(tnr_verify(main_thread) != TNR_OK);
+            assert_ok(tnr_verify(main_thread));
+            _exit(0);
         }
         int status = -1;
         while (waitpid(child, &status, WNOHANG) != child)

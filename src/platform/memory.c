@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "platform/numbers.h"
+#include "platform/sanitizer.h"
 
 enum {
     ADVICE_GUARD_INSTALL = 102, /* Linux 6.13 */
@@ -25,7 +26,7 @@ static void *map(size_t size, int protection)
 
 void *tnr_memory_map(size_t size)
 {
-    return map(size, PROT_READ | PROT_WRITE);
+    return unpoisoned(map(size, PROT_READ | PROT_WRITE), size);
 }
 
 void *tnr_memory_grow(void *start, size_t size, size_t new_size)
@@ -33,7 +34,7 @@ void *tnr_memory_grow(void *start, size_t size, size_t new_size)
     if (!start)
         return tnr_memory_map(new_size);
     void *moved = mremap(start, size, new_size, MREMAP_MAYMOVE);
-    return moved == MAP_FAILED ? NULL : moved;
+    return moved == MAP_FAILED ? NULL : unpoisoned(moved, new_size);
 }
 
 void *tnr_memory_reserve(size_t size, size_t alignment)

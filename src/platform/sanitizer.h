@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "platform/cpu.h"
 
@@ -13,6 +14,7 @@
 __attribute__((weak)) void *__asan_get_current_fake_stack(void);
 __attribute__((weak)) void *__asan_addr_is_in_fake_stack(void *fake_stack, void *address,
                                                          void **low, void **high);
+__attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *start, size_t size);
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 /* Where the sanitizer keeps the calling thread's locals instead of on its stack, or null. */
@@ -26,4 +28,12 @@ static inline bool find_fake_frame(void *fake_stack, void *address, memory_range
 {
     return __asan_addr_is_in_fake_stack(fake_stack, address, (void **)&locals->low,
                                         (void **)&locals->high) != NULL;
+}
+
+/* A new mapping may lie where a stack was, of a thread that a fork left behind. Takes null too. */
+static inline void *unpoisoned(void *start, size_t size)
+{
+    if (start && __asan_unpoison_memory_region)
+        __asan_unpoison_memory_region(start, size);
+    return start;
 }

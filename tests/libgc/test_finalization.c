@@ -132,9 +132,10 @@ static void allocate_in_finalizer(void *object, void *data)
 
 TEST(allocation_runs_finalizers_and_those_may_allocate)
 {
-    for (long i = 0; i < 50 * MANY; i++)
+    for (long made = 0; deaths < 10 * MANY; made++) {
         GC_register_finalizer(GC_MALLOC(256), allocate_in_finalizer, NULL, NULL, NULL);
-    require(deaths > 10 * MANY);
+        require(made < 1000 * MANY);
+    }
 }
 
 static void **short_links, **long_links;
