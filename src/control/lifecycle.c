@@ -201,6 +201,9 @@ void tnr_leave(void *record)
 static void leave_or_linger(void *record)
 {
     task *self = record;
+    memory_range stack = self->thread.stack;
+    if (!self->thread.stack_grows) /* a cancellation has left its frames as they were */
+        unpoisoned(stack.low, (size_t)(stack.high - stack.low));
     if (is_parked(&self->thread))
         tnr_unpark(&self->thread);
     if (!self->lingering_rounds-- || pthread_setspecific(threads.exit_key, self) != 0)

@@ -30,7 +30,8 @@ static inline bool find_fake_frame(void *fake_stack, void *address, memory_range
                                         (void **)&locals->high) != NULL;
 }
 
-/* A new mapping may lie where a stack was, of a thread that a fork left behind. Takes null too. */
+/* For memory where frames were that never returned, such as a new mapping in the place of a stack
+ * that a fork left behind. Takes null too. */
 static inline void *unpoisoned(void *start, size_t size)
 {
     if (start && __asan_unpoison_memory_region)
