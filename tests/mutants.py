@@ -114,7 +114,7 @@ MUTANTS = [
     Mutant("libgc: a thread ends with its coroutine's stack", "libgc_threads", LAYER + "threads.c",
            "thread_of(c->self)->stack = c->own_stack;", ""),
     Mutant("libgc: a thread leaves before its destructors", "libgc_threads", LAYER + "threads.c",
-           "lingering_rounds = !is_ending;", "lingering_rounds = 0;"),
+           "!is_ending;", "0;"),
     Mutant("libgc: a collection can be cancelled", "libgc_threads", LAYER + "collection.c",
            "PTHREAD_CANCEL_DISABLE", "PTHREAD_CANCEL_ENABLE"),
     Mutant("libgc: a library goes while it is scanned", "libgc_threads", LAYER + "roots.c",

@@ -119,6 +119,7 @@ static pthread_key_t key;
 static void use_heap_and_unregister(void *unused)
 {
     (void)unused;
+    require(GC_thread_is_registered());
     node *list = make_list(1000);
     await_collections(2);
     require(is_list(list, 1000) && GC_unregister_my_thread() == GC_SUCCESS);
