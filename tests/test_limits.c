@@ -37,6 +37,8 @@ static void *exhaust_under_handler(tnr_thread *self, void *unused)
 static void exhaust_and_drop(tnr_thread *self)
 {
     require(tnr_catch(self, TAG, exhaust_under_handler, NULL, NULL) == TNR_THROWN);
+    /* Before the drop, which a concurrent collection may notice at once. */
+    require(tnr_get_statistics().live_bytes > tnr_get_statistics().heap_limit / 4 * 3);
     drop_list(&roots[0]);
 }
 
@@ -45,7 +47,6 @@ TEST(exhaust_unwind_drop_and_allocate_100_times)
     start_with((tnr_options){.max_heap = 4 * MB});
     for (int round = 0; round < 100; round++) {
         exhaust_and_drop(main_thread);
-        assert_true(tnr_get_statistics().live_bytes > 3 * MB);
         make_garbage(main_thread, MB);
     }
 }
