@@ -23,18 +23,6 @@ enum {
     PREFETCH_DISTANCE = 512
 };
 
-/* Where any interior pointer counts, so does one just past the end. The variable is 0 or 1. */
-static inline size_t past_end(int number)
-{
-    return is_uncollectable(number) ? 0 : (unsigned)GC_all_interior_pointers & 1;
-}
-
-/* For a size that is at most PTRDIFF_MAX. */
-static inline size_t padded(size_t size, int number)
-{
-    return round_up(max_size(size + past_end(number), 1), GC_GRANULE_BYTES);
-}
-
 static inline word *next_freed(const word *cell)
 {
     return (word *)~*cell;

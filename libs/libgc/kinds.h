@@ -27,6 +27,18 @@ static inline bool is_uncollectable(int number)
     return number == UNCOLLECTABLE || number == POINTER_FREE_UNCOLLECTABLE;
 }
 
+/* Where any interior pointer counts, so does one just past the end. The variable is 0 or 1. */
+static inline size_t past_end(int number)
+{
+    return is_uncollectable(number) ? 0 : (unsigned)GC_all_interior_pointers & 1;
+}
+
+/* For a size that is at most PTRDIFF_MAX. */
+static inline size_t padded(size_t size, int number)
+{
+    return round_up(max_size(size + past_end(number), 1), GC_GRANULE_BYTES);
+}
+
 /* With the lock. The first defines the plain kinds. */
 void layer_kinds_open(void);
 int layer_add_kind(const char *name, tnr_trace_function *trace, void *data, bool is_pure);

@@ -96,17 +96,12 @@ static char **bottom_of(client *c)
     return c->is_first ? &GC_stackbottom : &c->stack_bottom;
 }
 
-static bool contains(memory_range range, const char *address)
-{
-    return address >= range.low && address <= range.high;
-}
-
 void layer_locate_stacks(void)
 {
     for (client *c = clients; c; c = c->next) {
         thread *t = thread_of(c->self);
-        bool switched = !contains(c->own_stack, *bottom_of(c)) &&
-                        !contains(c->own_stack, t->parking.stack_pointer);
+        bool switched = !is_on_stack(c->own_stack, *bottom_of(c)) &&
+                        !is_on_stack(c->own_stack, t->parking.stack_pointer);
         t->stack = switched ? (memory_range){NULL, *bottom_of(c)} : c->own_stack;
         t->stack_grows = switched || c->own_stack_grows;
     }

@@ -150,9 +150,7 @@ size_t GC_get_size_map_at(int size)
 {
     if (size < 0 || size >= TNR_LARGE_SIZE)
         return SIZE_MAX;
-    size_t padded =
-        round_up(max_size((size_t)size + !!GC_all_interior_pointers, 1), GC_GRANULE_BYTES);
-    return tnr_class_size(tnr_size_class(padded));
+    return tnr_class_size(tnr_size_class(padded((size_t)size, NORMAL)));
 }
 
 void GC_start_performance_measurement(void)

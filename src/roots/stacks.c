@@ -12,11 +12,6 @@ typedef struct {
     void *data;
 } stack_scan;
 
-static bool contains(memory_range range, const char *address)
-{
-    return address >= range.low && address <= range.high;
-}
-
 static const word *first_word(memory_range range)
 {
     return (const word *)round_up((uintptr_t)range.low, WORD_SIZE);
@@ -92,11 +87,11 @@ size_t tnr_scan_thread(const thread *t, word_function *function, void *data)
         for (size_t i = 0; i < CONTEXT_RANGES; i++)
             scan_range(&scan, registers[i]);
     }
-    if (contains(place->signal_stack, low)) {
+    if (is_on_stack(place->signal_stack, low)) {
         memory_range handlers = {low, place->signal_stack.high};
         scan_range(&scan, handlers);
         low = interrupted_frames(t, handlers);
-    } else if (!(t->stack_grows && !place->context && contains(t->stack, low)) &&
+    } else if (!(t->stack_grows && !place->context && is_on_stack(t->stack, low)) &&
                !(low = start_of_frames(t, low, tnr_page_size()))) {
         FATAL("thread %d is running at %p, outside its stack (%p to %p), so its roots cannot be "
               "found; an attached thread must not switch stacks",

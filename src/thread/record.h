@@ -23,6 +23,12 @@ enum {
     COLLECTION_OWED = 4 /* it allocated past the budget inside a section */
 };
 
+/* The pointer of an empty stack is its high end. */
+static inline bool is_on_stack(memory_range stack, const char *address)
+{
+    return address >= stack.low && address <= stack.high;
+}
+
 /* Where a parked thread's roots are. */
 typedef struct {
     char *stack_pointer;       /* null if it has no frames */

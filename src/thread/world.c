@@ -141,7 +141,7 @@ static memory_range current_signal_stack(const thread *self)
 /* For a thread that parks itself, perhaps in a handler. */
 static parking_place place_at(const thread *self, char *stack_pointer)
 {
-    bool at_home = stack_pointer >= self->stack.low && stack_pointer <= self->stack.high;
+    bool at_home = is_on_stack(self->stack, stack_pointer);
     return (parking_place){stack_pointer, NULL,
                            at_home ? (memory_range){0} : current_signal_stack(self)};
 }
