@@ -122,6 +122,10 @@ MUTANTS = [
            "(void)call_held; dl_iterate_phdr(add_library, NULL); call.value = function(argument);"),
     Mutant("libgc: freed cells outlast a collection", "libgc_threads", LAYER + "allocate.c",
            "*list = NULL;", ";"),
+    Mutant("libgc: a handler's signal stack is overlooked", "libgc_threads", WORLD,
+           "is_on_stack(self->stack, stack_pointer);", "true;"),
+    Mutant("libgc: the signal that suspends can be masked", "libgc_threads", LAYER + "pthreads.c",
+           "sigdelset(&allowed, layer_settings.thr_restart_signal);", ""),
     Mutant("libgc: results are not roots", "libgc_threads", LAYER + "collection.c",
            "layer_visit_results(&first->visitor);", ""),
 ]
