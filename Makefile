@@ -7,9 +7,10 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES = gcc libc6-dev cmake libgc-dev
 LIGHT_CLIENTS = guile-3.0 neko w3m
 CLIENTS = $(LIGHT_CLIENTS) ecl crystal nix-bin poke asymptote
-TEST_PACKAGES = $(BUILD_PACKAGES) g++ pkg-config libcmocka-dev spin
-BENCH_PACKAGES = $(BUILD_PACKAGES) $(CLIENTS) libmimalloc-dev golang-go sbcl default-jdk-headless python3
-LINT_PACKAGES = $(TEST_PACKAGES) libmimalloc-dev clang clang-format clang-tidy \
+TEST_PACKAGES = $(BUILD_PACKAGES) g++ pkg-config libcmocka-dev spin libhttp-parser-dev libuv1-dev
+BENCH_PACKAGES = $(BUILD_PACKAGES) $(CLIENTS) libmimalloc-dev golang-go sbcl default-jdk-headless python3 \
+	g++ libboost-fiber-dev libhttp-parser-dev wrk
+LINT_PACKAGES = $(TEST_PACKAGES) libmimalloc-dev libboost-fiber-dev clang clang-format clang-tidy \
 	shellcheck flake8 mypy git
 
 # $(1): options for CMake. $(2): targets, or none for all.

@@ -60,6 +60,15 @@ add_benchmark(threads tenure SOURCES threads/main.c threads/tenure.c LIBRARIES t
 add_benchmark(threads tenure-shared SOURCES threads/main.c threads/tenure.c LIBRARIES tenure_shared)
 add_benchmark(threads pthreads SOURCES threads/main.c threads/pthreads.c)
 
+add_benchmark(fibers tenure SOURCES fibers/tenure.c LIBRARIES tenure_static)
+add_benchmark(fibers tenure-shared SOURCES fibers/tenure.c LIBRARIES tenure_shared)
+find_peer(boost_context boost/context/fiber.hpp boost_context)
+find_peer(boost_fiber boost/fiber/all.hpp boost_fiber)
+if(TARGET peer_boost_fiber AND TARGET peer_boost_context)
+  enable_language(CXX)
+  add_benchmark(fibers boost SOURCES fibers/boost.cpp LIBRARIES peer_boost_fiber peer_boost_context)
+endif()
+
 find_peer(libgc gc/gc.h gc)
 if(TARGET peer_libgc)
   add_workloads(libgc peer_libgc)

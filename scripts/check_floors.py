@@ -12,6 +12,7 @@ FLOORS = [
     {"collect"},
     {"control"},
     {"sync"},
+    {"fiber"},
     {"runtime"},
 ]
 FLOOR_OF = {folder: floor for floor, folders in enumerate(FLOORS) for folder in folders}

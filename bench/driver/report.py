@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .model import OURS, Result
 
-ROW = "{:<20} {:<14} {:>12} {:>8} {:>8} {:>8} {:>13} {:>9} {}"
+ROW = "{:<21} {:<14} {:>12} {:>8} {:>8} {:>8} {:>13} {:>9} {}"
 
 
 def cell(value: float | None, decimals: int, suffix: str = "") -> str:

@@ -36,6 +36,7 @@ typedef struct {
     uint64_t concurrent_collections; /* that have ended */
     uint64_t stalls;                 /* collections given up because a thread did not stop */
     uint64_t moved_bytes;            /* copied by all collections */
+    uint64_t abandoned_fibers;       /* terminated because nothing could wake them */
     uint64_t helped_traces;          /* collections in which more than one thread traced */
     uint64_t total_pause_ns, max_pause_ns;
     uint64_t assist_ns; /* that allocating threads have spent marking */

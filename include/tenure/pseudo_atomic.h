@@ -92,9 +92,9 @@ TNR_API void tnr_context_set_interrupted(void *context);
 TNR_API void tnr_context_clear_interrupted(void *context);
 
 #ifdef SA_SIGINFO /* which strict C hides unless _POSIX_C_SOURCE is defined */
-/* For the first line of a handler. If the signal landed in a section, returns true and the handler
- * must return: the signal comes again, with the same siginfo, when the section ends. A fault of the
- * running instruction cannot wait, and gives false. */
+/* For the first line of a handler. If the signal landed in a section, or in the system section,
+ * returns true and the handler must return: the signal comes again, with the same siginfo, when the
+ * section ends. A fault of the running instruction cannot wait, and gives false. */
 TNR_API bool tnr_defer_signal(const siginfo_t *info, void *context);
 #endif
 

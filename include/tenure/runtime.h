@@ -15,6 +15,7 @@ typedef struct {
     size_t nursery;         /* TENURE_NURSERY: a fixed number of bytes between minor collections */
     size_t pause_us;        /* TENURE_PAUSE_US: how long a pause should take */
     size_t tracers;         /* TENURE_TRACERS: threads that trace at once */
+    size_t workers;         /* TENURE_WORKERS: fibers that run at once */
     size_t stop_signal;     /* TENURE_STOP_SIGNAL: SIGURG by default */
     size_t stop_timeout_ms; /* TENURE_STOP_TIMEOUT_MS: how long a collection waits for a thread */
     size_t stress;          /* TENURE_STRESS: collect and move at every Nth allocation */
@@ -23,6 +24,7 @@ typedef struct {
     bool no_barrier;       /* TENURE_NO_BARRIER: the client stores references by plain assignment */
     bool no_page_tracking; /* TENURE_NO_PAGE_TRACKING: and the kernel is not asked about those */
     bool finalize_on_demand; /* TENURE_FINALIZE_ON_DEMAND: only tnr_run_finalizers runs them */
+    bool hosted_fibers;      /* TENURE_HOSTED_FIBERS: only tnr_run_fibers runs fibers */
     bool log;                /* TENURE_LOG: a line on stderr for each collection */
 } tnr_options;
 

@@ -19,6 +19,8 @@ typedef enum {
     TNR_NO_THREAD,  /* no thread has that id now */
     TNR_TERMINATED, /* the joined thread was ended by tnr_terminate */
     TNR_UNHANDLED,  /* every handler declined */
+    TNR_IO_ERROR,   /* a system call failed, and errno says why */
+    TNR_CLOSED,     /* the channel is closed */
     TNR_THROWN      /* the body was unwound; this is no failure, and sets no message */
 } tnr_status;
 

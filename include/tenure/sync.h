@@ -119,10 +119,16 @@ TNR_API tnr_status tnr_spinlock_lock(tnr_thread *self, tnr_spinlock *lock, uint6
 TNR_API tnr_status tnr_spinlock_unlock(tnr_thread *self, tnr_spinlock *lock);
 
 /* The critical section for libraries that are not reentrant. One thread is inside at a time, it
- * nests, and it counts as foreign code, so interrupts wait for its end. Collections do not.
- * Entering waits, and leaving unwinds. */
+ * nests, and it counts as foreign code, so interrupts wait for its end. Collections do not, and a
+ * fiber may wait and be preempted in it. Entering waits, and leaving unwinds. */
 TNR_API tnr_status tnr_library_enter(tnr_thread *self, uint64_t deadline);
 TNR_API tnr_status tnr_library_leave(tnr_thread *self);
+
+/* The system section is the same, but preemption and deferred signals wait for its end too, and
+ * nothing switches inside. It may allocate and call libc. Waiting, yielding, unwinding and entering
+ * the library section there give TNR_WRONG_STATE. */
+TNR_API tnr_status tnr_system_enter(tnr_thread *self, uint64_t deadline);
+TNR_API tnr_status tnr_system_leave(tnr_thread *self);
 
 /* Calls a function with every other attached thread stopped outside a pseudo-atomic section, or
  * inside a blocking call, which goes on. All that each did before it stopped happens before the

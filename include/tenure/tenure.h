@@ -3,11 +3,13 @@
  * A function's comment ends with what it may do:
  *   Collects.     It may run a collection or wait for one.
  *   Blocks.       It may wait for another thread. Collections go on meanwhile.
- *   Waits.        It blocks up to a deadline, and runs the interrupts that arrive, which may
- * unwind. Unwinds.      It may run interrupts or handlers, which may unwind. Signal-safe.  A signal
- * handler may call it. It may call no other function. Another thread can start a collection at any
- * instruction, whatever this thread is calling. In interruptible code, an interrupt can come just
- * before or after any call, but not inside the runtime.
+ *   Waits.        It blocks up to a deadline, and runs interrupts, which may unwind.
+ *   Unwinds.      It may run interrupts or handlers, which may unwind.
+ *   Signal-safe.  A signal handler may call it. It may call no other function.
+ *
+ * Another thread can start a collection at any instruction, whatever this thread is calling. In
+ * interruptible code, an interrupt or a preemption can come just before or after any call, but not
+ * inside the runtime. "Thread" means a fiber too, unless the comment tells them apart.
  */
 #ifndef TENURE_TENURE_H
 #define TENURE_TENURE_H
@@ -15,8 +17,11 @@
 #include <tenure/alloc.h>
 #include <tenure/barrier.h>
 #include <tenure/bindings.h>
+#include <tenure/channel.h>
 #include <tenure/collect.h>
+#include <tenure/fiber.h>
 #include <tenure/interrupts.h>
+#include <tenure/io.h>
 #include <tenure/kind.h>
 #include <tenure/pseudo_atomic.h>
 #include <tenure/roots.h>

@@ -8,7 +8,7 @@
 TNR_BEGIN_DECLARATIONS
 
 /* Unlike a record, an id is never reused, so it can be kept after its thread has ended. */
-typedef uintptr_t tnr_thread_id;
+typedef uint64_t tnr_thread_id;
 #define TNR_ANY_THREAD ((tnr_thread_id)0)
 
 enum {
@@ -22,7 +22,9 @@ typedef struct {
 
 typedef struct {
     tnr_thread_id id;
-    int kernel_id; /* zero if it has yet to run */
+    int kernel_id; /* zero for a fiber, and for a thread that has yet to run */
+    bool is_fiber;
+    int priority;
     char name[TNR_NAME_SIZE];
 } tnr_thread_info;
 

@@ -23,11 +23,6 @@ TNR_API uint64_t tnr_after(uint64_t duration);
 /* Waits. */
 TNR_API tnr_status tnr_sleep_until(tnr_thread *self, uint64_t deadline);
 
-/* Waits until a descriptor has one of poll's `events`, or an error or hang-up. Reading after this
- * is how a prompt is made to notice Ctrl-C and timeouts. Waits. */
-TNR_API tnr_status tnr_wait_for_descriptor(tnr_thread *self, int descriptor, short events,
-                                           uint64_t deadline);
-
 /* Calls body(self, argument), and stores what it returns unless `result` is null. If that takes
  * longer than `duration`, an interrupt raises TNR_TIMEOUT; unless a handler resumes or throws, the
  * body is then unwound and this returns TNR_TIMED_OUT. Timeouts nest. */

@@ -15,7 +15,7 @@ enum {
 };
 
 /* After the runtime's own. It is checked as they are defined. */
-#define FIRST_KIND ((tnr_kind)TNR_WORDS + 4)
+#define FIRST_KIND ((tnr_kind)TNR_WORDS + 5)
 
 static inline int kind_in(const span *s)
 {

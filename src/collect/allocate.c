@@ -44,7 +44,7 @@ static tnr_status understand(tnr_kind number, size_t size, tnr_claim_mode mode, 
     tnr_status status = refuse_size(k, size);
     if (status != TNR_OK)
         return status;
-    *r = (cell_request){.kind = k, .size = size, .fill = FILL_ZEROED, .thread = tnr_current_thread};
+    *r = (cell_request){.kind = k, .size = size, .fill = FILL_ZEROED, .thread = current_thread()};
     if (mode != TNR_CLAIM_OWN_SIZE && size && size <= TNR_LARGE_SIZE)
         r->run_class = tnr_size_class(size);
     if (tnr_stress_interval)
@@ -65,9 +65,9 @@ static bool obtain(cell_request *r, span_request request)
         return r->reserved != NULL;
     }
     thread *self = r->thread;
-    if (!self->allocator)
-        self->allocator = tnr_allocator_new();
-    allocator *a = self->allocator;
+    if (!self->carrier->allocator)
+        self->carrier->allocator = tnr_allocator_new();
+    allocator *a = self->carrier->allocator;
     if (!a || !tnr_allocator_cover(a, r->kind->number))
         return false;
     self->public.runs = a->runs;
@@ -84,7 +84,7 @@ static char *claim(cell_request *r, span_request request)
     tnr_sequence_begin(self);
     bool obtained = obtain(r, request);
     if (obtained && !r->reserved)
-        return bump(run_of(r->thread->allocator, r->kind, r->run_class));
+        return bump(run_of(r->thread->carrier->allocator, r->kind, r->run_class));
     tnr_sequence_end(self);
     if (!obtained)
         return NULL;
@@ -197,7 +197,7 @@ static NEVER_INLINE void *claim_with_checks(tnr_thread *self, tnr_kind number, s
         return NULL;
     if (self->atomic_depth)
         return claim_in_section(&r);
-    if (check_may_wait(self, "allocate") != TNR_OK)
+    if (check_may_collect(self, "allocate") != TNR_OK)
         return NULL;
     char *cell;
     do
@@ -215,7 +215,7 @@ void *tnr_claim_slowly(tnr_thread *self, tnr_kind number, size_t size, tnr_claim
         size_t run_class = mode == TNR_CLAIM_OWN_SIZE ? 0 : tnr_size_class(size);
         tnr_run *run = &self->runs[(size_t)number * TNR_RUNS_PER_KIND + run_class];
         bool unzeroed = mode == TNR_CLAIM_UNFILLED && run->cell_size == size;
-        if (self == (tnr_thread *)tnr_current_thread &&
+        if (self == (tnr_thread *)current_thread() &&
             tnr_run_advance(run, unzeroed ? FILL_UNZEROED : FILL_ZEROED))
             return bump(run);
     }

@@ -19,8 +19,9 @@ void tnr_dirty_card(tnr_thread *self, const void *slot)
     if (!in_heap(slot))
         return;
     /* Inside a section this may be a signal handler, and the log half written. */
-    allocator *a = is_atomic(thread_of(self)) ? NULL : thread_of(self)->allocator;
+    bool may_log = !is_atomic(thread_of(self));
     tnr_atomic_begin(self);
+    allocator *a = may_log ? thread_of(self)->carrier->allocator : NULL;
     if (!a || !log_store(&a->stores, slot))
         remember_store(slot);
     tnr_atomic_end(self);

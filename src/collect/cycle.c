@@ -4,6 +4,7 @@
 #include "collect/ephemerons.h"
 #include "collect/finalizers.h"
 #include "collect/rescan.h"
+#include "collect/root_set.h"
 #include "collect/sweep.h"
 #include "collect/trace.h"
 #include "heap/cards.h"
@@ -200,6 +201,7 @@ void tnr_cycle_note_roots(void)
     tracer *t = collectors_marker(TNR_FOREVER);
     tnr_visit_handles(&t->visitor, true);
     tnr_visit_pins(&t->visitor, true);
+    tnr_push_fibers(t, true);
     unload(t, depth_of(t));
 }
 

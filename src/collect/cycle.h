@@ -42,7 +42,7 @@ bool tnr_cycle_is_out_of_work(void);
 void tnr_cycle_rest(void);
 
 /* The rest need the world stopped. These two are part of a minor collection: the first while the
- * cards are dirty, and the second after the sweep, before handles and pins are aged. */
+ * cards are dirty, and the second after the sweep, before handles, pins and fibers are aged. */
 void tnr_cycle_note_stores(void);
 void tnr_cycle_note_roots(void);
 

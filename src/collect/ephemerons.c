@@ -8,6 +8,7 @@
 
 #include "collect/ambiguous.h"
 #include "collect/cycle.h"
+#include "collect/root_set.h"
 #include "collect/trace.h"
 #include "platform/error.h"
 #include "roots/address_map.h"
@@ -32,9 +33,10 @@ static tnr_kind weak_kind, queue_kind;
 
 static struct {
     bool on;
-    address_map keys;  /* from a key's cell to one more than the index of its last entry */
-    work_pile entries; /* an ephemeron, or null once woken; and one more than the index of the key's
-                          entry before */
+    address_map keys; /* from a key's cell to the count of entries up to its last wait */
+    /* Two entries for each wait: its work, whose address is null once woken; and, as a plan, the
+     * number that the table had for the key before. */
+    work_pile entries;
 } watch;
 
 static void visit_pair(tnr_visitor *visitor, tnr_weak *w)
@@ -100,26 +102,40 @@ static void set_watched(const trace_view *view, const span *s, bool watched)
         set_treatment(view->treatments, s, wanted);
 }
 
-static bool watch_key(const trace_view *view, tnr_weak *w)
+static bool watch_key(const trace_view *view, uintptr_t address, work_entry work)
 {
-    cell_place key = cell_at(key_address(w));
+    cell_place key = cell_at(address);
     address_entry *entry = tnr_map_insert(&watch.keys, (uintptr_t)cell_start(key.span, key.index));
-    if (!entry || !tnr_pile_add(&watch.entries, &(work_entry){(char *)w, entry->value}, 1))
+    if (!entry || !tnr_pile_add(&watch.entries, (work_entry[]){work, {NULL, entry->value}}, 2))
         return false;
     entry->value = watch.entries.count;
     set_watched(view, key.span, true);
     return true;
 }
 
-static bool keep_for_later(const trace_view *view, tnr_weak *w)
+bool tnr_keys_are_watched(void)
+{
+    return watch.on;
+}
+
+bool tnr_await_key(const trace_view *view, uintptr_t key, work_entry work)
 {
     if (watch.on)
-        return watch_key(view, w);
+        return watch_key(view, key, work);
     take_lock(&view->ephemerons->lock);
-    bool kept =
-        tnr_pile_add(view->ephemerons, &(work_entry){(char *)w, make_plan(PLAN_PART, 1)}, 1);
+    bool kept = tnr_pile_add(view->ephemerons, &work, 1);
     drop_lock(&view->ephemerons->lock);
     return kept;
+}
+
+static work_entry work_for(char *ephemeron)
+{
+    return (work_entry){ephemeron, make_plan(PLAN_PART, 1)};
+}
+
+static bool is_for_fiber(work_entry work)
+{
+    return work.address && work.plan != work_for(work.address).plan;
 }
 
 void tnr_scan_ephemeron(tracer *t, char *cell)
@@ -127,18 +143,24 @@ void tnr_scan_ephemeron(tracer *t, char *cell)
     tnr_weak *w = (tnr_weak *)cell;
     visit_links(&t->visitor, w);
     /* Without the memory to keep it, it is strong for this once. */
-    if (tnr_has_reached(t->view, key_address(w)) || !keep_for_later(t->view, w))
+    if (tnr_has_reached(t->view, key_address(w)) ||
+        !tnr_await_key(t->view, key_address(w), work_for(cell)))
         visit_pair(&t->visitor, w);
+}
+
+static void wake(tracer *t, work_entry *work)
+{
+    if (work->address)
+        push_work(t, work->address, work->plan);
+    work->address = NULL;
 }
 
 void tnr_wake_ephemerons(tracer *t, const char *cell)
 {
     const address_entry *key = tnr_map_find(&watch.keys, (uintptr_t)cell);
     for (size_t number = key ? key->value : 0; number;) {
-        work_entry *entry = &watch.entries.entries[number - 1];
-        number = entry->plan;
-        push_work(t, entry->address, make_plan(PLAN_PART, 1));
-        entry->address = NULL;
+        wake(t, &watch.entries.entries[number - 2]);
+        number = watch.entries.entries[number - 1].plan;
     }
     /* The caller may have made room for the rest of a window of slots. */
     if (depth_of(t) > STACK_ENTRIES - WINDOW)
@@ -169,6 +191,23 @@ static void break_ephemeron(tnr_weak *w)
     }
 }
 
+/* Before any ephemeron breaks or object is finalized, since the fibers' cleanups have yet to run.
+ */
+static void abandon_fibers(tracer *first)
+{
+    bool any = false;
+    for (size_t i = 0; i < watch.entries.count; i += 2) {
+        work_entry *work = &watch.entries.entries[i];
+        if (is_for_fiber(*work)) {
+            tnr_abandon_if_in_doubt(first->view, *work);
+            wake(first, work);
+            any = true;
+        }
+    }
+    if (any)
+        tnr_trace_finish(first, true);
+}
+
 void tnr_settle_ephemerons(tracer *first)
 {
     if (!first->view->ephemerons->count)
@@ -179,11 +218,12 @@ void tnr_settle_ephemerons(tracer *first)
     watch.on = true;
     tnr_retry_ephemerons(first, SIZE_MAX);
     tnr_trace_finish(first, true);
+    abandon_fibers(first);
     watch.on = false;
 
     FOR_EACH_ENTRY (key, &watch.keys)
         set_watched(first->view, span_at(key->key), false);
-    for (size_t i = 0; i < watch.entries.count; i++)
+    for (size_t i = 0; i < watch.entries.count; i += 2)
         if (watch.entries.entries[i].address)
             break_ephemeron((tnr_weak *)watch.entries.entries[i].address);
     tnr_map_clear(&watch.keys);

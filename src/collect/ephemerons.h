@@ -10,6 +10,11 @@ void tnr_ephemerons_close(void);
 /* Traces one if its key has been reached, and otherwise keeps it for later. */
 void tnr_scan_ephemeron(tracer *t, char *cell);
 
+/* Keeps work until a key that has not been reached may have been. False if there is no memory.
+ * While keys are watched that is exact, and until then the key does not matter. */
+bool tnr_await_key(const trace_view *view, uintptr_t key, work_entry work);
+bool tnr_keys_are_watched(void);
+
 /* Called when an object in a WATCHED span is first reached. */
 void tnr_wake_ephemerons(tracer *t, const char *cell);
 

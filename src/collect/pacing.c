@@ -57,11 +57,11 @@ static bool work_for_a_slice(thread *self, size_t bytes)
     if (tnr_cycle_phase() != MARKING || !mark_is_behind(bytes, 0))
         return false;
     uint64_t start = tnr_now();
-    if (start < self->rests_until && !mark_is_behind(bytes, pace.grace))
+    if (start < self->carrier->rests_until && !mark_is_behind(bytes, pace.grace))
         return false;
     bool worked = tnr_cycle_mark(start + SLICE);
     uint64_t duration = tnr_now() - start;
-    self->rests_until = start + duration + REST_PER_SLICE * min_size(duration, 2 * SLICE);
+    self->carrier->rests_until = start + duration + REST_PER_SLICE * min_size(duration, 2 * SLICE);
     if (worked)
         tnr_count_assist(duration);
     else if (tnr_cycle_is_out_of_work())

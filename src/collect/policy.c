@@ -150,7 +150,9 @@ static bool should_be_concurrent(void)
 {
     if (tnr_cycle_phase() != RESTING)
         return true;
-    if (tnr_embedder || tnr_least_nursery() > tnr_size.live) /* every pause reads the roots */
+    /* Every pause reads the roots. The stacks of idle fibers, which it does not, count as foreign.
+     */
+    if (tnr_embedder || tnr_least_nursery() > tnr_size.live + tnr_foreign_bytes())
         return false;
     double pause = policy.live_cost * (double)(policy.growing ? tnr_size.limit : tnr_size.live);
     bool small = max_size(tnr_size.limit, tnr_pool_taken() * BLOCK_SIZE) <= SMALL_HEAP;

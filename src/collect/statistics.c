@@ -12,7 +12,7 @@
 /* Each is read whole, though a thread that is not attached may see a collection half counted. */
 static struct {
     _Atomic uint64_t minors, fulls, cycles, stalls, moved, helped, total_pause, max_pause, assists,
-        live;
+        live, abandoned;
     _Atomic uint64_t pauses[TNR_PAUSE_BUCKETS];
     bool log, cycle_unannounced;
     tnr_event_callback *callback;
@@ -62,6 +62,11 @@ void tnr_count_cycle(void)
                        tnr_pool_taken() * BLOCK_SIZE / KB, tnr_size.limit / KB);
 }
 
+void tnr_count_abandoned(void)
+{
+    counts.abandoned++;
+}
+
 void tnr_count_assist(uint64_t duration)
 {
     counts.assists += duration;
@@ -69,7 +74,7 @@ void tnr_count_assist(uint64_t duration)
 
 static void announce(tnr_event event)
 {
-    thread *self = tnr_current_thread;
+    thread *self = current_thread();
     if (!counts.callback)
         return;
     if (self)
@@ -130,6 +135,7 @@ tnr_statistics tnr_get_statistics(void)
                                  .concurrent_collections = counts.cycles,
                                  .stalls = counts.stalls,
                                  .moved_bytes = counts.moved,
+                                 .abandoned_fibers = counts.abandoned,
                                  .helped_traces = counts.helped,
                                  .total_pause_ns = counts.total_pause,
                                  .max_pause_ns = counts.max_pause,

@@ -9,6 +9,7 @@ void tnr_statistics_open(bool log);
 void tnr_count_collection(const collection_outcome *outcome, size_t moved, bool helped);
 void tnr_count_moved(size_t bytes);
 void tnr_count_cycle(void);
+void tnr_count_abandoned(void);
 void tnr_count_assist(uint64_t duration);
 
 /* Before and after a stop, while the world runs. If it failed, the calling thread's error says why.

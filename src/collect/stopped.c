@@ -1,4 +1,5 @@
 #include "collect/stopped.h"
+#include "collect/root_set.h"
 
 #include "collect/compaction.h"
 #include "collect/cycle.h"
@@ -17,6 +18,7 @@
 #include "heap/pool.h"
 #include "platform/error.h"
 #include "platform/machine.h"
+#include "roots/fibers.h"
 #include "roots/roots.h"
 
 static struct {
@@ -96,6 +98,7 @@ static size_t reclaim(const collection_plan *plan, bool only_recent, collection_
     tnr_cycle_note_roots();
     tnr_age_handles();
     tnr_age_pins();
+    tnr_age_fibers();
     outcome->sweep_time = tnr_now() - traced_at;
     return moved;
 }

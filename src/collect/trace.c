@@ -17,10 +17,9 @@
 #include "collect/ephemerons.h"
 #include "collect/evacuate.h"
 #include "collect/finalizers.h"
+#include "collect/root_set.h"
 #include "collect/work.h"
 #include "heap/cards.h"
-#include "roots/roots.h"
-#include "thread/world.h"
 
 enum {
     PREFETCH_DEPTH = 16,
@@ -285,7 +284,10 @@ static void expand(tracer *t, work_entry entry)
             tnr_each_dirty_part(block_number((uintptr_t)entry.address), push_dirty_part, t);
         break;
     case PLAN_STORE:
-        scan_logged_slot(t, (word *)entry.address);
+        if (count)
+            tnr_scan_fiber_work(t, entry);
+        else
+            scan_logged_slot(t, (word *)entry.address);
         break;
     default:
         expand_part(t, entry.address, count);
@@ -397,46 +399,16 @@ void tnr_trace_drain(tracer *t)
     tnr_evacuation_report(t);
 }
 
-/* A compiler may hold a tagged value shifted halfway to its address, and may step a pointer past
- * the end of an object before its last access. */
-static void reach_from_thread(void *t, uintptr_t value)
+void tnr_reach_ambiguous(tracer *t, uintptr_t value)
 {
-    unsigned high_bits = tnr_value_tagging.high_bits;
     reach_ambiguous(t, NULL, value);
-    if (high_bits)
-        reach_ambiguous(t, NULL, value >> high_bits);
-
-    uintptr_t last_byte = (value & tnr_value_tagging.address_mask) - 1;
-    cell_place before = condemned_cell_at(((tracer *)t)->view->treatments, last_byte);
-    /* Such a word is mostly the start of the next object, so it would keep whatever happens to lie
-     * before that, and all that this leads to. C steps through the raw bytes of a plain struct but
-     * not through its references, so it is enough that those bytes stay. */
-    if (before.span && before.span->kind->indexable)
-        reach_ambiguous(t, NULL, last_byte);
-    else if (before.span &&
-             (before.span->marks[before.index] || before.index < before.span->frontier))
-        before.span->marks[before.index] |= PINNED;
-}
-
-size_t tnr_trace_roots(tracer *t, bool recent)
-{
-    size_t bytes = 0;
-    t->visitor.visit = tnr_trace_slot;
-    for (const thread *each = tnr_world_threads(); each; each = each->next)
-        bytes += tnr_scan_thread(each, reach_from_thread, t);
-    tnr_visit_pins(&t->visitor, recent);
-    bytes += tnr_visit_ranges(&t->visitor, true);
-
-    /* Objects may move from here on. */
-    bytes += tnr_visit_ranges(&t->visitor, false);
-    tnr_visit_handles(&t->visitor, recent);
-    tnr_visit_finalizers(&t->visitor);
-    return bytes;
 }
 
 /* Dropped work was for objects that count as reached, so scanning all of those makes up for it. */
 void tnr_trace_again(tracer *first)
 {
+    tnr_trace_all_fibers(first);
+    tnr_trace_drain(first);
     FOR_EACH_SPAN (s) {
         for (size_t index = 0; s->plan && index < s->cell_count; index++) {
             uint8_t mark = s->marks[index];

@@ -10,9 +10,8 @@ trace_view tnr_view_of(uint8_t *treatments, uint8_t mask, uint8_t unreached, wor
 /* Reaches a slot's object, and updates the slot if that moves. */
 void tnr_trace_slot(tnr_visitor *visitor, word *slot, tnr_slot_type type);
 
-/* Reaches what stacks, registers and registered ranges refer to, and the handles and pins: all of
- * those, or the recent. Returns the bytes of stacks and ranges. */
-size_t tnr_trace_roots(tracer *t, bool recent);
+/* Reaches, and keeps in place, the object that a word of a stack may point into. */
+void tnr_reach_ambiguous(tracer *t, uintptr_t value);
 
 /* With the world stopped: pushes the slots that threads have logged. */
 void tnr_push_logged_slots(tracer *t);

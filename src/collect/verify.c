@@ -16,6 +16,7 @@
 #include "heap/tagging.h"
 #include "platform/error.h"
 #include "roots/address_map.h"
+#include "roots/fibers.h"
 #include "roots/roots.h"
 #include "thread/world.h"
 
@@ -41,18 +42,25 @@ static void match_store(void *data, uintptr_t value)
     search->holds_value |= value == search->value;
 }
 
+static bool has_no_such_store(void *wanted, thread *t)
+{
+    store_search search = *(store_search *)wanted;
+    if (!t->is_fiber && (t->parking.context || t->running->unexpected_depth))
+        tnr_scan_thread(t, match_store, &search);
+    else if (t->is_fiber && t->unexpected_depth)
+        tnr_scan_suspended(t, match_store, &search);
+    return !search.holds_slot || !search.holds_value;
+}
+
 /* A thread that was stopped between a store and its card holds both the slot and the value. Only a
  * signal stops one there. */
 static bool store_is_under_way(const word *slot)
 {
-    for (const thread *t = tnr_world_threads(); t; t = t->next) {
-        store_search search = {.slot = (uintptr_t)slot, .value = *slot};
-        if (t->parking.context)
-            tnr_scan_thread(t, match_store, &search);
-        if (search.holds_slot && search.holds_value)
+    store_search wanted = {.slot = (uintptr_t)slot, .value = *slot};
+    for (thread *t = tnr_world_threads(); t; t = t->next)
+        if (!has_no_such_store(&wanted, t))
             return true;
-    }
-    return false;
+    return !tnr_each_fiber(true, has_no_such_store, &wanted);
 }
 
 static bool is_dirty(const void *address)
@@ -130,6 +138,12 @@ static void check_object(verifier *v, const span *s, size_t index)
         tnr_visit_part(&v->visitor, s, cell, 0, s->cell_size / WORD_SIZE);
 }
 
+static bool check_fiber(void *visitor, thread *t)
+{
+    tnr_upper_roots.visit_record(visitor, t, false);
+    return true;
+}
+
 tnr_status tnr_verify_stopped(void)
 {
     tnr_gather_stores(false);
@@ -137,6 +151,7 @@ tnr_status tnr_verify_stopped(void)
     tnr_each_logged_slot(note_logged, NULL);
     verifier v = {.visitor = {check_slot}};
     tnr_visit_ranges(&v.visitor, false);
+    tnr_each_fiber(false, check_fiber, &v.visitor);
     tnr_visit_handles(&v.visitor, false);
     tnr_visit_finalizers(&v.visitor);
     FOR_EACH_SPAN (s)

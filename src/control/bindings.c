@@ -64,7 +64,7 @@ static bool make_stack(task *self)
 tnr_binding *tnr_bind_slowly(tnr_thread *self)
 {
     task *t = task_of(self);
-    if (thread_of(self) == tnr_current_thread && !t->binding_base && make_stack(t))
+    if (thread_of(self) == current_thread() && !t->binding_base && make_stack(t))
         return self->binding_top;
     end_inline_sequence(self);
     if (check_caller(self, "bind a variable") == TNR_OK)

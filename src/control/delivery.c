@@ -12,6 +12,7 @@
 #include "control/host_signals.h"
 #include "control/interruptible.h"
 #include "control/interrupts.h"
+#include "control/lifecycle.h"
 #include "control/stack_guard.h"
 #include "control/timeouts.h"
 #include "control/traps.h"
@@ -21,27 +22,36 @@
 static uint32_t deliverable(task *self, uint32_t own_depth, bool waiting)
 {
     const tnr_thread *state = public_of(self);
-    if (state->foreign_depth != own_depth || is_atomic(&self->thread) || is_parked(&self->thread))
+    uint32_t foreign = state->foreign_depth - own_depth;
+    if (foreign != self->library_depth || is_atomic(&self->thread) || is_parked(&self->thread))
         return 0;
     uint32_t level = state->interrupts_disabled;
     uint32_t allowed = PENDING_OVERFLOW | (level <= self->timeout_level ? PENDING_TIMEOUT : 0U);
-    if (!level || (waiting && level == TNR_OPEN_IN_WAITS))
+    if (interrupts_are_enabled(level, waiting))
         allowed = UINT32_MAX;
-    return pending_interrupts(&self->thread) & allowed;
+    return pending_interrupts(&self->thread) & ((foreign ? 0 : allowed) | PENDING_PREEMPTION);
 }
 
 void tnr_call_unexpectedly(task *self, void (*function)(task *, void *), void *argument)
 {
     int saved_errno = errno;
-    error_state saved_error = tnr_last_error;
+    error_state saved_error = *tnr_last_error();
     cpu_float_state float_state = cpu_get_float_state();
+    self->thread.unexpected_depth++;
     function(self, argument);
+    self->thread.unexpected_depth--;
     cpu_set_float_state(float_state);
-    tnr_last_error = saved_error;
+    *tnr_last_error() = saved_error;
     errno = saved_errno;
 }
 
-/* Each of these four takes one item, in the runtime, and steps out to run it. */
+static void end_abandoned(task *self)
+{
+    clear_pending(self, PENDING_ABANDONMENT);
+    tnr_end_thread(self, NULL, true);
+}
+
+/* Each of these takes one item, in the runtime, and steps out to run it. */
 static void run_one(task *self, void *bits)
 {
     uint32_t due = *(uint32_t *)bits;
@@ -51,14 +61,28 @@ static void run_one(task *self, void *bits)
         tnr_run_timeout(self);
     else if (due & PENDING_SIGNALS)
         tnr_run_host_signal(self);
-    else
+    else if (due & PENDING_FUNCTIONS)
         tnr_run_next_interrupt(self);
+    else
+        end_abandoned(self);
+}
+
+static void preempt(task *self, bool waiting)
+{
+    clear_pending(self, PENDING_PREEMPTION);
+    self->thread.unexpected_depth += !waiting;
+    tnr_fiber_hooks.preempt(self);
+    self->thread.unexpected_depth -= !waiting;
 }
 
 static void deliver(task *self, bool waiting)
 {
     for (uint32_t due; (due = deliverable(self, 1, waiting));) {
         self->misses = self->patience = 0;
+        if (due & PENDING_PREEMPTION) {
+            preempt(self, waiting);
+            continue;
+        }
         uint32_t disabled = public_of(self)->interrupts_disabled++;
         tnr_call_unexpectedly(self, run_one, &due);
         public_of(self)->interrupts_disabled = disabled;
@@ -72,12 +96,12 @@ void tnr_deliver_in_wait(task *self)
 
 bool tnr_wait_is_interrupted(task *self)
 {
-    return deliverable(self, 1, true) != 0;
+    return deliverable(self, 1, true) & ~(uint32_t)PENDING_PREEMPTION;
 }
 
 void tnr_deliver_interrupts(tnr_thread *self)
 {
-    if (thread_of(self) != tnr_current_thread)
+    if (thread_of(self) != current_thread())
         return;
     /* One that comes after the last look inside finds the thread in the runtime, and sends no
      * signal. */
@@ -90,7 +114,7 @@ void tnr_deliver_interrupts(tnr_thread *self)
 
 void tnr_interrupt_return(thread *self, const void *caller)
 {
-    if (self->public.foreign_depth)
+    if (self->public.foreign_depth > task_of(self)->library_depth)
         return;
     if (is_atomic(self))
         set_interrupted(self, INTERRUPTED_BY_RUNTIME);
@@ -104,10 +128,12 @@ bool tnr_divert(task *self, const siginfo_t *info, ucontext_t *context, signal_f
         return false;
     /* Signals that a section deferred may be unblocked before the copy is resumed, and must stay
      * so. */
-    uint64_t deferred = atomic_load(&self->thread.deferred_signals);
+    uint64_t deferred = atomic_load(&self->thread.carrier->deferred_signals);
     for (; deferred; deferred &= deferred - 1)
         sigdelset(&context->uc_sigmask, __builtin_ctzll(deferred) + 1);
-    tnr_context_divert(info, context, function);
+    ucontext_t *copy = tnr_context_divert(info, context, function);
+    if (self->thread.is_fiber)
+        detach_from_signal_stack(copy);
     enter_runtime(&self->thread);
     return true;
 }
@@ -115,7 +141,7 @@ bool tnr_divert(task *self, const siginfo_t *info, ucontext_t *context, signal_f
 static void deliver_diverted(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info, (void)context;
-    task *self = task_of(tnr_current_thread);
+    task *self = task_of(current_thread());
     deliver(self, false);
     step_out_of_runtime(&self->thread);
 }

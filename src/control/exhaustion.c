@@ -24,14 +24,14 @@ static void close_reserve(tnr_thread *self, void *argument)
 
 bool tnr_raise_exhaustion(thread *self, size_t size)
 {
-    if (!task_of(self)->handlers)
+    if (!task_of(self)->handlers || self->system_depth)
         return false;
-    error_state cause = tnr_last_error;
+    error_state cause = *tnr_last_error();
     void *resumed = NULL;
     step_out_of_runtime(self);
     tnr_protect(&self->public, offer, close_reserve, &(exhaustion){size, self->handles_exhaustion},
                 &resumed);
     enter_runtime(self);
-    tnr_last_error = cause;
+    *tnr_last_error() = cause;
     return resumed != NULL;
 }

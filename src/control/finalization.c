@@ -91,28 +91,31 @@ static void *serve(tnr_thread *self, void *unused)
         tnr_atomic_end(self);
         if (finalization.dismissed || retire_if_deserted(task_of(self)))
             break;
-        tnr_wait_and_deliver(task_of(self), &tnr_finalizer_news, seen, TNR_FOREVER);
+        tnr_wait_and_deliver(task_of(self), &(word_wait){"finalizers to run", &tnr_finalizer_news,
+                                                         seen, .deadline = TNR_FOREVER});
     }
     step_out_of_runtime(thread_of(self));
     return unused;
 }
 
-bool tnr_await_finalizers(thread *waiter)
+bool tnr_await_finalizers(thread *record)
 {
-    task *self = task_of(waiter);
+    task *self = task_of(record);
     uintptr_t news = __atomic_load_n(&tnr_finalizer_news, __ATOMIC_SEQ_CST), served;
-    if (!finalization.claimed || self->is_runtimes)
+    if (!finalization.claimed || self->is_runtimes || record->system_depth)
         return false;
     size_t finished = finalization.finished;
     uint64_t deadline = tnr_after(PATIENCE);
-    enter_runtime(waiter); /* so that no interrupt ends the wait */
+    enter_runtime(record); /* so that no interrupt ends the wait */
     while ((intptr_t)((served = __atomic_load_n(&finalization.served, __ATOMIC_SEQ_CST)) - news) <
            0) {
-        if (tnr_wait_on(self, &finalization.served, served, tnr_after(TURN)) == WAIT_TIMED_OUT &&
+        const word_wait turn = {"finalizers", &finalization.served, served,
+                                .deadline = tnr_after(TURN)};
+        if (tnr_wait_on(self, &turn) == WAIT_TIMED_OUT &&
             (finalization.finished != finished || tnr_now() >= deadline))
             break;
     }
-    step_out_of_runtime(waiter);
+    step_out_of_runtime(record);
     return true;
 }
 

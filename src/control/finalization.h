@@ -12,7 +12,7 @@ void tnr_finalizer_thread_stop(task *self);
 
 /* In the runtime: waits until the thread has run what is due, or some of it, or is stuck. False if
  * there is no such thread, or this is it. */
-bool tnr_await_finalizers(thread *waiter);
+bool tnr_await_finalizers(thread *record);
 
 /* Has it look whether it is still needed. Needs the world lock. */
 void tnr_finalizer_thread_prompt(void);

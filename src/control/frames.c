@@ -28,6 +28,8 @@ static void link_frame(task *self, frame *f)
     f->masked_signals = atomic_load(&self->masked_signals);
     f->interrupts_disabled = state->interrupts_disabled;
     f->foreign_depth = state->foreign_depth - 1;
+    f->library_depth = self->library_depth;
+    f->unexpected_depth = self->thread.unexpected_depth;
     f->float_state = cpu_get_float_state();
     self->frames = f;
     if (f->type == HANDLER_FRAME)
@@ -81,8 +83,13 @@ void tnr_unwind(task *self, frame *target, void *value)
     if (!f)
         tnr_exit_attached(self, value);
 
+    /* In this order, so that it never looks as if it were outside the runtime. */
+    self->library_depth = 0;
+    TNR_SIGNAL_FENCE();
     public_of(self)->foreign_depth = f->foreign_depth + 1;
     TNR_SIGNAL_FENCE();
+    self->library_depth = f->library_depth;
+    self->thread.unexpected_depth = f->unexpected_depth;
     public_of(self)->interrupts_disabled = f->interrupts_disabled;
     tnr_set_signal_mask(self, f->masked_signals);
     cpu_set_float_controls(f->float_state);

@@ -25,6 +25,7 @@ typedef struct frame {
     size_t binding_count;
     uint64_t stamp, masked_signals;
     uint32_t interrupts_disabled, foreign_depth; /* the latter as the body has it */
+    uint32_t library_depth, unexpected_depth;
     cpu_float_state float_state;
 
     union {

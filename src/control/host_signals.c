@@ -71,7 +71,7 @@ static void on_host_signal(int signal, siginfo_t *info, void *context)
     r->waiting++;
     /* So that a thread sees its own raise at its next check. The route is only a hint: delivery
      * reads it again. */
-    task *self = task_of(tnr_current_thread);
+    task *self = task_of(current_thread());
     if (self && r->function && r->target == self->id &&
         !(self->masked_signals & signal_bit(signal)))
         set_pending(self, PENDING_SIGNALS);
@@ -326,7 +326,8 @@ tnr_status tnr_signal_wait(tnr_thread *self, uint64_t signals, uint64_t deadline
         status = try_to_take(task_of(self), signals, event);
         if (status != TNR_TIMED_OUT)
             return status;
-        if (!tnr_wait_and_deliver(task_of(self), &event_count, seen, deadline))
+        if (!tnr_wait_and_deliver(task_of(self), &(word_wait){"a signal", &event_count, seen,
+                                                              deadline, .is_for_outside = true}))
             return tnr_report_deadline("a signal");
     }
 }

@@ -13,6 +13,7 @@ static bool enqueue(task *self, tnr_thread_id id, queued_interrupt *entry, void 
     lock_control(self);
     task *target = tnr_find_task(id);
     if (target) {
+        touch(&target->thread);
         entry->argument = argument;
         *(target->first_interrupt ? &target->last_interrupt->next : &target->first_interrupt) =
             entry;

@@ -44,7 +44,20 @@ static void count_clients(int change)
     }
 }
 
-static void free_resources(task *t)
+void tnr_task_begin(task *t)
+{
+    *t = (task){.thread = {.public = threads.first_state},
+                .attach_count = 1,
+                .deadline = TNR_FOREVER,
+                .alarm = TNR_FOREVER,
+                .inherited_priority = TNR_LOWEST_PRIORITY,
+                .due = TNR_FOREVER};
+    enter_runtime(&t->thread);
+    tnr_bindings_begin(t);
+    tnr_held_begin(t);
+}
+
+void tnr_task_end(task *t)
 {
     tnr_signal_stack_destroy(&t->thread.signal_stack);
     tnr_remove_reserve(t);
@@ -60,7 +73,7 @@ static void recycle(task *t)
     lock_control(NULL);
     tnr_unregister_task(t);
     unlock_control(NULL);
-    free_resources(t);
+    tnr_task_end(t);
     t->owner = UNUSED;
     t->next_unused = threads.unused;
     threads.unused = t;
@@ -76,18 +89,14 @@ static tnr_status enlist_locked(task_owner owner, void *transfer, const char *na
         threads.unused = t->next_unused;
     else if (!(t = aligned_alloc(_Alignof(task), sizeof *t)))
         return tnr_fail(TNR_NO_MEMORY, "no memory for a thread's record");
-    *t = (task){.thread = {.public = threads.first_state,
-                           .state = PARKED,
-                           .allocator = kept,
-                           .transfer = transfer},
-                .attach_count = 1,
-                .deadline = TNR_FOREVER,
-                .due = TNR_FOREVER,
-                .owner = owner};
-    enter_runtime(&t->thread);
+    tnr_task_begin(t);
+    t->thread.carrier = &t->thread;
+    t->thread.running = &t->thread;
+    t->thread.state = PARKED;
+    t->thread.allocator = kept;
+    t->thread.transfer = transfer;
+    t->owner = owner;
     tnr_copy_name(t->name, sizeof t->name, name);
-    tnr_bindings_begin(t);
-    tnr_held_begin(t);
     bool ready = tnr_signal_stack_create(&t->thread.signal_stack);
     lock_control(NULL);
     ready = ready && tnr_register_task(t);
@@ -105,7 +114,7 @@ static tnr_status enlist_locked(task_owner owner, void *transfer, const char *na
 tnr_status tnr_enlist(task_owner owner, void *transfer, const char *name, bool is_runtimes,
                       task **record)
 {
-    tnr_world_lock(tnr_current_thread);
+    tnr_world_lock(current_thread());
     tnr_status status = enlist_locked(owner, transfer, name, record);
     if (status == TNR_OK)
         (*record)->is_runtimes = is_runtimes;
@@ -135,27 +144,31 @@ void tnr_enter(task *self, memory_range stack)
     tnr_unpark(t);
 }
 
-/* What a thread does last while it can still use the heap. Its frames are gone, or are the client's
- * own. */
-static void wind_up(task *self)
+void tnr_wind_up(task *self)
 {
     tnr_thread *state = public_of(self);
+    self->library_depth = 0;
+    TNR_SIGNAL_FENCE();
     state->foreign_depth = 1;
     state->interrupts_disabled = 1;
-    tnr_clear_atomic(state);
+    state->atomic_depth = state->in_sequence = 0;
+    if (self->thread.system_depth)
+        set_interrupted(&self->thread, INTERRUPTED_BY_RUNTIME);
+    self->thread.system_depth = 0;
     self->frames = self->handlers = self->timeouts = NULL;
-    atomic_store(&self->deadline, TNR_FOREVER);
-    lock_control(self);
-    tnr_unregister_task(self);
-    unlock_control(self);
-    tnr_reconsider_signals();
+    if (self->deadline != TNR_FOREVER)
+        self->deadline = TNR_FOREVER;
+    tnr_unlist(self);
 
-    clear_pending(self, PENDING_TIMEOUT | PENDING_SIGNALS | PENDING_OVERFLOW);
+    if (pending_interrupts(&self->thread))
+        clear_pending(self, ~(uint32_t)PENDING_FUNCTIONS);
     void *volatile result = self->thread.transfer; /* a blocking call would clear it */
     tnr_release_locks(self, 0);
     tnr_unbind_to(self, 0);
-    tnr_run_last_interrupts(self);
-    tnr_release_locks(self, 0);
+    if (self->first_interrupt) {
+        tnr_run_last_interrupts(self);
+        tnr_release_locks(self, 0);
+    }
     self->thread.transfer = result;
 }
 
@@ -168,7 +181,7 @@ static void give_up_record(task *self)
     lock_control(NULL);
     tnr_unregister_task(self);
     unlock_control(NULL);
-    free_resources(self);
+    tnr_task_end(self);
     self->thread.parking = (parking_place){0};
     atomic_store(&self->thread.state, PARKED);
     count_clients(self->is_runtimes ? 0 : -1);
@@ -182,7 +195,7 @@ static void wind_up_and_leave(task *self)
 {
     if (self->before_leaving)
         self->before_leaving();
-    wind_up(self);
+    tnr_wind_up(self);
     tnr_world_lock(&self->thread);
     give_up_record(self);
     tnr_world_unlock();
@@ -191,6 +204,8 @@ static void wind_up_and_leave(task *self)
 void tnr_leave(void *record)
 {
     task *self = record;
+    if (self->thread.running != &self->thread)
+        FATAL("a fiber has ended its kernel thread; use tnr_thread_exit, not pthread_exit");
     enter_runtime(&self->thread);
     if (is_parked(&self->thread))
         tnr_unpark(&self->thread);
@@ -217,7 +232,8 @@ tnr_status tnr_end_thread(task *self, void *result, bool terminated)
     if (status != TNR_OK)
         return status;
     if (self->is_runtimes)
-        return tnr_fail(TNR_WRONG_STATE, "cannot end the finalizer thread");
+        return tnr_fail(TNR_WRONG_STATE,
+                        "cannot end the finalizer thread, or another of the runtime's");
     frame *base = self->frames;
     while (base && base->type != THREAD_FRAME)
         base = base->outer;
@@ -251,7 +267,7 @@ void tnr_resume_services(task *self)
 
 tnr_status tnr_thread_attach(tnr_thread **self)
 {
-    task *t = task_of(tnr_current_thread);
+    task *t = task_of(current_thread());
     if (t) {
         t->attach_count++;
         *self = public_of(t);
@@ -293,7 +309,7 @@ tnr_status tnr_thread_detach(tnr_thread *self)
 {
     IN_RUNTIME;
     task *t = task_of(self);
-    if (t && &t->thread == tnr_current_thread && t->attach_count > 1) {
+    if (t && &t->thread == current_thread() && t->attach_count > 1) {
         t->attach_count--;
         return TNR_OK;
     }
@@ -337,9 +353,12 @@ tnr_status tnr_threads_close(task *self)
         return status;
     if (self)
         tnr_finalizer_thread_stop(self);
-    size_t others = close_if_alone(self);
+    status = self ? tnr_fiber_hooks.stop(self) : TNR_OK;
+    size_t others = status == TNR_OK ? close_if_alone(self) : 1;
     if (others && self)
         tnr_finalizer_thread_start(self);
+    if (status != TNR_OK)
+        return status;
     if (others)
         return tnr_fail(
             TNR_WRONG_STATE,
@@ -375,7 +394,7 @@ void tnr_forget_other_threads(task *self)
 {
     for (thread *t = tnr_world_threads(), *next; t; t = next) {
         next = t->next;
-        if (task_of(t) == self)
+        if (self && t == self->thread.carrier)
             continue;
         /* It may have been halfway through making any of these, so they are leaked rather than
          * freed. */
@@ -387,25 +406,23 @@ void tnr_forget_other_threads(task *self)
         threads.unused = task_of(t)->next_unused; /* a new thread must not own what it had locked */
     }
     if (self) {
-        self->thread.id = gettid();
-        self->thread.nudging = 0;
-        self->owner = OWNED_BY_ITSELF;
+        task *carrier = task_of(self->thread.carrier);
+        carrier->thread.id = gettid();
+        carrier->thread.nudging = 0;
+        carrier->owner = OWNED_BY_ITSELF;
         self->masked_signals = 0;
         tnr_drop_interrupts(self);
         clear_pending(self, PENDING_SIGNALS);
     }
 }
 
-void tnr_visit_tasks(tnr_visitor *visitor, bool ambiguous)
+void tnr_visit_task(tnr_visitor *visitor, const thread *record, bool ambiguous)
 {
-    for (thread *t = tnr_world_threads(); t; t = t->next) {
-        if (ambiguous) {
-            tnr_visit_held(visitor, task_of(t));
-            tnr_visit_interrupts(visitor, task_of(t));
-        } else {
-            tnr_visit_bindings(visitor, task_of(t));
-        }
+    const task *t = (const task *)record;
+    if (ambiguous) {
+        tnr_visit_held(visitor, t);
+        tnr_visit_interrupts(visitor, t);
+    } else {
+        tnr_visit_bindings(visitor, t);
     }
-    if (ambiguous)
-        tnr_visit_signal_data(visitor);
 }

@@ -17,15 +17,13 @@ enum {
     GATE_TURNS_AWAY
 };
 
-static NEVER_INLINE void run_function(task *self)
+NEVER_INLINE void tnr_run_spawned(task *self, tnr_function *body)
 {
-    if (self->name[0])
-        tnr_native_set_name(self->name);
     void *argument = self->thread.transfer;
     self->thread.transfer = NULL;
     frame base = {.type = THREAD_FRAME};
     /* A cleanup may have thrown, and so called off a termination. */
-    if (tnr_run_in_frame(self, &base, self->function, argument))
+    if (tnr_run_in_frame(self, &base, body, argument))
         self->terminated = false;
     self->thread.transfer = base.value;
 }
@@ -39,7 +37,9 @@ static UNSANITIZED void *run_spawned(void *record)
         return NULL;
     tnr_enter(self, (memory_range){self->thread.stack.low, __builtin_frame_address(0)});
     pthread_cleanup_push(tnr_leave, self);
-    run_function(self);
+    if (self->name[0])
+        tnr_native_set_name(self->name);
+    tnr_run_spawned(self, self->function);
     pthread_cleanup_pop(true);
     return NULL;
 }
@@ -112,7 +112,18 @@ tnr_status tnr_thread_spawn(tnr_thread *self, const tnr_thread_options *options,
     return tnr_spawn(self, options, function, argument, false, spawned);
 }
 
-static tnr_status refuse_thread(const char *action)
+bool tnr_await_end(task *self, task *t, uint64_t deadline)
+{
+    return tnr_wait_and_deliver(self, &(word_wait){"the end", &t->ended, false, deadline,
+                                                   .holder = &(uintptr_t){(uintptr_t)t}});
+}
+
+tnr_status tnr_report_end(bool terminated)
+{
+    return terminated ? tnr_fail(TNR_TERMINATED, "the thread was terminated") : TNR_OK;
+}
+
+tnr_status tnr_refuse_claim(const char *action)
 {
     return tnr_fail(TNR_INVALID,
                     "cannot %s a thread that was not spawned, or is joined or released", action);
@@ -145,16 +156,18 @@ tnr_status tnr_thread_join(tnr_thread *self, tnr_thread *joined, uint64_t deadli
         return tnr_fail(TNR_DEADLOCK, "a thread cannot join itself");
     task *t = task_of(joined);
     if (!t)
-        return refuse_thread("join");
+        return tnr_refuse_claim("join");
+    if (t->thread.is_fiber)
+        return tnr_fiber_hooks.join(task_of(self), t, deadline, result);
     /* Nothing is claimed during the wait, so there is nothing to undo if it unwinds. */
     tnr_thread_id id = t->id;
     while (t->owner == JOINABLE && t->id == id && !__atomic_load_n(&t->ended, __ATOMIC_SEQ_CST))
-        if (!tnr_wait_and_deliver(task_of(self), &t->ended, false, deadline))
+        if (!tnr_await_end(task_of(self), t, deadline))
             return tnr_report_deadline("a thread");
     /* Its destructors may take long, so the claim is given back between tries. */
     for (;;) {
         if (!take_over(self, t, id, BEING_JOINED))
-            return refuse_thread("join");
+            return tnr_refuse_claim("join");
         if (tnr_call_parked(thread_of(self), join_native_briefly, t))
             break;
         tnr_world_lock(thread_of(self));
@@ -166,7 +179,7 @@ tnr_status tnr_thread_join(tnr_thread *self, tnr_thread *joined, uint64_t deadli
     }
     bool terminated = t->terminated;
     discharge_for(self, t, result);
-    return terminated ? tnr_fail(TNR_TERMINATED, "the thread was terminated") : TNR_OK;
+    return tnr_report_end(terminated);
 }
 
 tnr_status tnr_thread_release(tnr_thread *self, tnr_thread *released)
@@ -176,5 +189,7 @@ tnr_status tnr_thread_release(tnr_thread *self, tnr_thread *released)
     if (status != TNR_OK)
         return status;
     task *t = task_of(released);
-    return t && take_over(self, t, t->id, OWNED_BY_ITSELF) ? TNR_OK : refuse_thread("release");
+    if (t && t->thread.is_fiber)
+        return tnr_fiber_hooks.release(task_of(self), t);
+    return t && take_over(self, t, t->id, OWNED_BY_ITSELF) ? TNR_OK : tnr_refuse_claim("release");
 }

@@ -44,8 +44,11 @@ void tnr_make_reserve(task *self)
     if (self->thread.stack_grows && size_of(stack) > LARGEST_STACK)
         stack.low = stack.high - LARGEST_STACK;
     size_t page = tnr_page_size();
-    size_t share = self->function ? size_of(stack) : size_of(stack) / 4;
-    char *low = (char *)round_up((uintptr_t)stack.low + 1, page);
+    size_t share = self->thread.is_fiber ? FIBER_RESERVE
+                   : self->function      ? size_of(stack)
+                                         : size_of(stack) / 4;
+    /* A fiber's adjoins its guard, so that the two take one mapping. */
+    char *low = (char *)round_up((uintptr_t)stack.low + !self->thread.is_fiber, page);
     memory_range reserve = {low, low + min_size(STACK_RESERVE, share / page * page)};
     if (size_of(reserve) && is_clear_of(reserve, 2 * HANDLER_ROOM) &&
         (!self->thread.stack_grows || tnr_memory_grow_stack(low))) {

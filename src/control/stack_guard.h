@@ -5,6 +5,8 @@
 
 #include "control/task.h"
 
+#define FIBER_RESERVE (64 * KB)
+
 extern atomic_bool tnr_overflow_is_trapped;
 
 /* Gives the calling thread one, if overflow is a trap and it has none; and takes that away. */

@@ -43,6 +43,7 @@ void tnr_timers_summon(void)
 
 bool tnr_timers_reserve(size_t count)
 {
+    count += tnr_fiber_chunk_count() * CHUNK_SLOTS + CHUNK_SLOTS;
     if (count < timers.capacity)
         return true;
     size_t capacity = max_size(2 * count, tnr_page_size() / sizeof(task *));
@@ -96,6 +97,21 @@ static void look_by(task *t, uint64_t time)
     }
 }
 
+static void publish(task *self, _Atomic uint64_t *place, uint64_t time)
+{
+    atomic_store(place, time);
+    if (time < atomic_load(&self->due)) {
+        lock_control(self);
+        look_by(self, time);
+        unlock_control(self);
+    }
+}
+
+void tnr_set_alarm(task *self, uint64_t time)
+{
+    publish(self, &self->alarm, time);
+}
+
 void tnr_update_deadline(task *self)
 {
     uint64_t deadline = self->timeouts ? self->timeouts->earliest : TNR_FOREVER;
@@ -103,12 +119,7 @@ void tnr_update_deadline(task *self)
     atomic_store_explicit(&self->timeout_level,
                           self->timeouts ? self->timeouts->interrupts_disabled : 0,
                           memory_order_relaxed);
-    atomic_store(&self->deadline, deadline);
-    if (deadline < atomic_load(&self->due)) {
-        lock_control(self);
-        look_by(self, deadline);
-        unlock_control(self);
-    }
+    publish(self, &self->deadline, deadline);
 }
 
 /* Returns whether it sent the signal. The counts are only hints, since there will be another try.
@@ -140,10 +151,16 @@ void tnr_post(task *t, uint32_t bits)
 static void look_at(task *t, uint64_t now)
 {
     tnr_timers_forget(t);
-    uint64_t deadline = atomic_load(&t->deadline);
+    if (__atomic_load_n(&t->ended, __ATOMIC_SEQ_CST))
+        return;
+    uint64_t alarm = atomic_load(&t->alarm), deadline = atomic_load(&t->deadline);
+    if (alarm <= now)
+        tnr_thread_wake(&t->thread);
+    else
+        look_by(t, alarm);
     if (deadline <= now && !(pending_interrupts(&t->thread) & PENDING_TIMEOUT)) {
         tnr_post(t, PENDING_TIMEOUT);
-    } else if (pending_interrupts(&t->thread)) {
+    } else if (pending_interrupts(&t->thread) & ~(uint32_t)PENDING_PREEMPTION) {
         uint64_t longest = prod(t) ? LONGEST_RETRY : IDLE_RETRY;
         uint64_t interval = t->retry_interval + t->retry_interval / 8 + FIRST_RETRY / 8;
         t->retry_interval = interval < longest ? interval : longest;
@@ -171,6 +188,7 @@ static bool retire_if_deserted(void)
 static void *run_timers(void *unused)
 {
     tnr_native_set_name("tenure timers");
+    tnr_native_be_prompt();
     for (;;) {
         uint32_t summons = atomic_load(&timers.summons);
         if (atomic_load(&timers.dismissed) || retire_if_deserted())

@@ -9,6 +9,7 @@
 #include "control/frames.h"
 #include "control/interruptible.h"
 #include "control/stack_guard.h"
+#include "control/timers.h"
 #include "platform/error.h"
 #include "platform/handlers.h"
 #include "thread/world.h"
@@ -104,7 +105,7 @@ static void offer_trap(task *self, void *argument)
 static void raise_diverted(int signal, siginfo_t *info, void *context)
 {
     (void)signal;
-    task *self = task_of(tnr_current_thread);
+    task *self = task_of(current_thread());
     char *instruction = trapping_instruction(info, context);
     trap t = {describe(info, context), false};
     tnr_call_unexpectedly(self, offer_trap, &t);
@@ -134,7 +135,7 @@ static void raise_overflow(task *self, void *unused)
 static void overflow_diverted(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info, (void)context;
-    task *self = task_of(tnr_current_thread);
+    task *self = task_of(current_thread());
     tnr_call_unexpectedly(self, raise_overflow, NULL);
     step_out_of_runtime(&self->thread);
 }
@@ -160,11 +161,14 @@ static void pursue(task *self, siginfo_t *info, ucontext_t *context)
 
 void tnr_note_miss(task *self, ucontext_t *context)
 {
+    if (!self->misses && pending_interrupts(&self->thread) & PENDING_PREEMPTION)
+        tnr_fiber_hooks.hurry();
     if (++self->misses < FIRST_PATIENCE + self->patience || self->steps_left ||
         !tnr_any_code_is_interruptible())
         return;
     if (!tnr_handler_of(SIGTRAP)) {
         stepping_is_wanted = true;
+        tnr_timers_summon();
     } else if (tnr_context_single_step(context, true)) {
         self->steps_left = STEPS_FOR_INTERRUPT;
         /* If this is not enough, it must not spend all its time being stepped. */
@@ -198,7 +202,7 @@ static bool take_fault(task *self, siginfo_t *info, ucontext_t *context)
         if (!tnr_handler_has_earlier(SIGSEGV))
             tnr_print_line("thread %d has run out of stack: no handler unwound in time, or it was "
                            "in code that is not interruptible",
-                           self->thread.id);
+                           self->thread.carrier->id);
         return false;
     }
     bool declined = self->declined_trap == (uintptr_t)trapping_instruction(info, context) + 1;
@@ -210,7 +214,7 @@ static bool take_fault(task *self, siginfo_t *info, ucontext_t *context)
 static void on_fault(int signal, siginfo_t *info, void *context)
 {
     (void)signal;
-    task *self = task_of(tnr_current_thread);
+    task *self = task_of(current_thread());
     if (!self || !tnr_signal_is_fault(info) || !take_fault(self, info, context))
         tnr_handler_forward(info, context, false);
 }

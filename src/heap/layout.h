@@ -16,7 +16,8 @@ enum {
     PLAN_HEADER = 5, /* a cell no longer than a window, whose header picks its layout */
     PLAN_CARDS = 6,  /* above: a count of cards to scan again for marked cells; or zero, for the
                         dirty cards of a block */
-    PLAN_STORE = 7,  /* a logged slot, to be scanned if its cell would be under a dirty card */
+    PLAN_STORE = 7,  /* a logged slot, to be scanned if its cell would be under a dirty card; or,
+                        with anything above, fibers */
     PLAN_SHIFT = 3,
     PLAN_FORM_MASK = (1 << PLAN_SHIFT) - 1,
     WINDOW = WORD_BITS - 4, /* words in a plan's bitmap */

@@ -3,6 +3,7 @@
  *   CPU_MAX_RESERVATION  the most address space that the heap takes
  *   CPU_BREAKPOINT_SIZE  how far the program counter has passed a breakpoint when it traps
  *   cpu_float_state, cpu_get_float_state(), cpu_set_float_state(), cpu_set_float_controls()
+ *   CPU_THREAD_LOCAL     reads a thread-local pointer afresh, in one step
  *   cpu_relax()          a pause in a spin loop
  * and sources for the functions below, and for the registers and modes of <tenure/traps.h>. */
 #pragma once
@@ -47,3 +48,11 @@ size_t tnr_context_diversion_size(ucontext_t *context);
 /* Has the context trap after its next instruction, or not. Returns whether it will: not if the
  * processor cannot, or if that instruction might block the trap or pass it to another thread. */
 bool tnr_context_single_step(ucontext_t *context, bool step);
+
+/* Leaves the running stack, with its pointer in `from`, for one that was left or prepared. There it
+ * returns `message`. */
+void *tnr_cpu_switch(char **from, char *to, void *message);
+
+/* Returns the pointer of a stack whose first switch calls a function, which must not return. */
+typedef void stack_function(void *argument, void *message);
+char *tnr_cpu_prepare(char *top, stack_function *function, void *argument);

@@ -6,16 +6,33 @@
 #include <string.h>
 #include <unistd.h>
 
-_Thread_local error_state tnr_last_error;
+#include <tenure/fiber.h>
+
+#include "platform/cpu.h"
+
+static _Thread_local error_state threads_error;
+_Thread_local error_state *tnr_fibers_error;
+
+error_state *tnr_last_error(void)
+{
+    error_state *fibers = CPU_THREAD_LOCAL(tnr_fibers_error);
+    return fibers ? fibers : &threads_error;
+}
+
+__attribute__((noinline)) int *tnr_errno_address(void)
+{
+    __asm__ volatile("" : : : "memory"); /* or the compiler would find this function constant too */
+    return __errno_location();
+}
 
 tnr_status tnr_error(void)
 {
-    return tnr_last_error.status;
+    return tnr_last_error()->status;
 }
 
 const char *tnr_error_message(void)
 {
-    return tnr_last_error.status == TNR_OK ? "no error" : tnr_last_error.message;
+    return tnr_error() == TNR_OK ? "no error" : tnr_last_error()->message;
 }
 
 tnr_status tnr_fail(tnr_status status, const char *format, ...)
@@ -25,8 +42,8 @@ tnr_status tnr_fail(tnr_status status, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    memcpy(tnr_last_error.message, message, sizeof message);
-    tnr_last_error.status = status;
+    memcpy(tnr_last_error()->message, message, sizeof message);
+    tnr_last_error()->status = status;
     return status;
 }
 

@@ -16,7 +16,10 @@ typedef struct {
     char message[MESSAGE_SIZE];
 } error_state;
 
-extern _Thread_local error_state tnr_last_error;
+/* Where the running fiber keeps its own; null on a thread. */
+extern _Thread_local error_state *tnr_fibers_error;
+
+error_state *tnr_last_error(void);
 
 /* Writes a line to stderr without taking stdio's lock, which a stopped thread may hold. */
 __attribute__((format(printf, 1, 2))) void tnr_print_line(const char *format, ...);

@@ -26,6 +26,33 @@ uint64_t tnr_after(uint64_t duration)
     return __builtin_add_overflow(tnr_now(), duration, &deadline) ? TNR_FOREVER : deadline;
 }
 
+struct timespec tnr_time_until(uint64_t deadline)
+{
+    uint64_t now = tnr_now(), left = deadline > now ? deadline - now : 0;
+    uint64_t seconds = left / TNR_SECOND;
+    return (struct timespec){seconds < INT32_MAX ? (time_t)seconds : INT32_MAX,
+                             (long)(left % TNR_SECOND)};
+}
+
+uint64_t tnr_read_number(const char *path, size_t column)
+{
+    char text[256] = "", *end = text;
+    /* libc's open, read and close may act on a cancellation. */
+    long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return UINT64_MAX;
+    syscall(SYS_read, file, text, sizeof text - 1);
+    syscall(SYS_close, file);
+    uint64_t number = 0;
+    for (size_t i = 0; i <= column; i++) {
+        const char *start = end;
+        number = strtoull(start, &end, 10);
+        if (end == start)
+            return UINT64_MAX;
+    }
+    return number;
+}
+
 size_t tnr_processor_count(void)
 {
     cpu_set_t allowed;
@@ -33,6 +60,12 @@ size_t tnr_processor_count(void)
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return CPU_SETSIZE;
     return (size_t)CPU_COUNT(&allowed);
+}
+
+size_t tnr_processor_share(void)
+{
+    uint64_t group = tnr_cgroup_processor_limit("/proc/self/cgroup", "/sys/fs/cgroup");
+    return group < tnr_processor_count() ? (size_t)group : tnr_processor_count();
 }
 
 uint64_t tnr_available_memory(void)
@@ -53,17 +86,8 @@ enum {
 
 static size_t memory_in_use(size_t column)
 {
-    char text[256] = "", *at = text;
-    /* libc's open, read and close may act on a cancellation. */
-    long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    syscall(SYS_read, file, text, sizeof text - 1);
-    syscall(SYS_close, file);
-    size_t pages = 0;
-    for (size_t i = 0; i <= column; i++)
-        pages = strtoul(at, &at, 10);
-    return pages * (size_t)getpagesize();
+    uint64_t pages = tnr_read_number("/proc/self/statm", column);
+    return pages == UINT64_MAX ? 0 : (size_t)pages * (size_t)getpagesize();
 }
 
 size_t tnr_resident_bytes(void)

@@ -29,6 +29,14 @@ void *tnr_memory_map(size_t size)
     return unpoisoned(map(size, PROT_READ | PROT_WRITE), size);
 }
 
+void *tnr_memory_map_sparse(size_t size)
+{
+    void *start = map(size, PROT_READ | PROT_WRITE);
+    if (start)
+        madvise(start, size, MADV_NOHUGEPAGE);
+    return start;
+}
+
 void *tnr_memory_grow(void *start, size_t size, size_t new_size)
 {
     if (!start)
@@ -92,10 +100,14 @@ void tnr_memory_populate(void *start, size_t size)
     madvise(start, size, MADV_POPULATE_WRITE);
 }
 
+bool tnr_memory_mark_guard(void *start, size_t size)
+{
+    return madvise(start, size, ADVICE_GUARD_INSTALL) == 0;
+}
+
 bool tnr_memory_guard(void *start, size_t size)
 {
-    /* A guard region, unlike a protected page, does not count against vm.max_map_count. */
-    return madvise(start, size, ADVICE_GUARD_INSTALL) == 0 || mprotect(start, size, PROT_NONE) == 0;
+    return tnr_memory_mark_guard(start, size) || mprotect(start, size, PROT_NONE) == 0;
 }
 
 void tnr_memory_unguard(void *start, size_t size)

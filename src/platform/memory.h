@@ -10,6 +10,9 @@ size_t tnr_page_size(void);
 /* Zeroed memory that costs nothing until it is touched, or null. */
 void *tnr_memory_map(size_t size);
 
+/* The same, for a range of which few pages will be touched. The sanitizer is not told. */
+void *tnr_memory_map_sparse(size_t size);
+
 /* Like realloc, with the new part zeroed. */
 void *tnr_memory_grow(void *start, size_t size, size_t new_size);
 
@@ -30,7 +33,9 @@ void tnr_memory_discard(void *start, size_t size);
 /* Faults a range in at once, which takes half the time of touching each page. It is only a hint. */
 void tnr_memory_populate(void *start, size_t size);
 
-/* Makes whole pages fault. */
+/* Makes whole pages fault. The first way needs Linux 6.13. The second works everywhere, but may
+ * split the mapping, which counts against vm.max_map_count. */
+bool tnr_memory_mark_guard(void *start, size_t size);
 bool tnr_memory_guard(void *start, size_t size);
 void tnr_memory_unguard(void *start, size_t size);
 

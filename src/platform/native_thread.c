@@ -1,8 +1,13 @@
 #include "platform/native_thread.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "platform/memory.h"
@@ -78,4 +83,43 @@ void tnr_native_set_name(const char *name)
     char shown[16];
     tnr_copy_name(shown, sizeof shown, name);
     pthread_setname_np(pthread_self(), shown);
+}
+
+void tnr_native_be_prompt(void)
+{
+    /* The kernel's sched_attr, which older versions of libc do not declare. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {0};
+    prctl(PR_SET_TIMERSLACK, 1);
+    /* From Linux 6.12 on, a thread with a shorter slice preempts others as it wakes. */
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
+        attributes.policy == SCHED_OTHER) {
+        attributes.slice = 100000;
+        attributes.flags = 1; /* the threads that it makes do not inherit that */
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
+}
+
+size_t tnr_native_count_others(const char *prefix)
+{
+    size_t count = 0;
+    DIR *threads = opendir("/proc/self/task");
+    for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+        char path[NAME_MAX + sizeof "/comm"], name[16] = "";
+        snprintf(path, sizeof path, "%s/comm", entry->d_name);
+        int file = openat(dirfd(threads), path, O_RDONLY | O_CLOEXEC);
+        if (file < 0)
+            continue;
+        count +=
+            read(file, name, sizeof name - 1) > 0 && strncmp(name, prefix, strlen(prefix)) != 0;
+        close(file);
+    }
+    if (threads)
+        closedir(threads);
+    return count;
 }

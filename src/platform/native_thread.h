@@ -32,3 +32,9 @@ void tnr_native_set_name(const char *name);
 
 /* Copies as much of a name as fits, without splitting a UTF-8 character. Null is an empty name. */
 void tnr_copy_name(char *copy, size_t size, const char *name);
+
+/* Asks the kernel to wake the calling thread on time, even when every processor is busy. */
+void tnr_native_be_prompt(void);
+
+/* How many threads the process has, besides those whose names begin with a prefix. */
+size_t tnr_native_count_others(const char *prefix);

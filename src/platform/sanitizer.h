@@ -15,6 +15,10 @@ __attribute__((weak)) void *__asan_get_current_fake_stack(void);
 __attribute__((weak)) void *__asan_addr_is_in_fake_stack(void *fake_stack, void *address,
                                                          void **low, void **high);
 __attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *start, size_t size);
+__attribute__((weak)) void __sanitizer_start_switch_fiber(void **fake_stack, const void *low,
+                                                          size_t size);
+__attribute__((weak)) void __sanitizer_finish_switch_fiber(void *fake_stack, const void **low,
+                                                           size_t *size);
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 /* Where the sanitizer keeps the calling thread's locals instead of on its stack, or null. */
@@ -37,4 +41,9 @@ static inline void *unpoisoned(void *start, size_t size)
     if (start && __asan_unpoison_memory_region)
         __asan_unpoison_memory_region(start, size);
     return start;
+}
+
+static inline bool is_sanitized(void)
+{
+    return __sanitizer_start_switch_fiber != NULL;
 }

@@ -38,6 +38,13 @@ static inline bool can_divert(const ucontext_t *context)
            !is_on_signal_stack(context, tnr_context_stack_pointer(context));
 }
 
+/* Resuming a context installs its signal stack, which on another thread would be the wrong one. The
+ * kernel passes over one that is not valid. */
+static inline void detach_from_signal_stack(ucontext_t *context)
+{
+    context->uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE;
+}
+
 /* Whether the running instruction caused it. */
 bool tnr_signal_is_fault(const siginfo_t *info);
 

@@ -5,8 +5,9 @@
 #include "platform/futex.h"
 #include "roots/address_map.h"
 #include "roots/roots.h"
+#include "thread/world.h"
 
-void (*tnr_visit_upper_roots)(tnr_visitor *visitor, bool ambiguous);
+upper_roots tnr_upper_roots;
 
 futex_lock tnr_ranges_lock;
 static address_map ranges;   /* from a start to a size in bytes, plus the type in its low bits */
@@ -78,7 +79,13 @@ tnr_status tnr_remove_root_scanner(tnr_thread *self, void *data)
 size_t tnr_visit_ranges(tnr_visitor *visitor, bool ambiguous)
 {
     size_t bytes = 0;
-    tnr_visit_upper_roots(visitor, ambiguous);
+    for (const thread *t = tnr_world_threads(); t; t = t->next) {
+        tnr_upper_roots.visit_record(visitor, t, ambiguous);
+        if (t->running != t)
+            tnr_upper_roots.visit_record(visitor, t->running, ambiguous);
+    }
+    if (ambiguous)
+        tnr_upper_roots.visit_others(visitor);
     FOR_EACH_ENTRY (range, &ranges) {
         tnr_slot_type type = (tnr_slot_type)(range->value % WORD_SIZE);
         size_t words = (type == TNR_AMBIGUOUS) == ambiguous ? range->value / WORD_SIZE : 0;

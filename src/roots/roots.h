@@ -11,16 +11,26 @@
 
 extern futex_lock tnr_ranges_lock, tnr_handles_lock, tnr_pins_lock;
 
-/* Visits the roots of one sort that the floors above keep. tnr_visit_ranges calls it. */
-extern void (*tnr_visit_upper_roots)(tnr_visitor *visitor, bool ambiguous);
+/* What the floors above keep. */
+typedef struct {
+    void (*visit_record)(tnr_visitor *visitor, const thread *t, bool ambiguous);
+    void (*visit_others)(tnr_visitor *visitor); /* which are ambiguous */
+    /* Whether only a change at the places in a fiber's wait note could wake it; and terminating it.
+     */
+    bool (*may_abandon)(const thread *t);
+    void (*abandon)(thread *t);
+} upper_roots;
 
-/* Calls a function on each word of a thread's registers and stacks. Returns the bytes of its stack.
- */
+extern upper_roots tnr_upper_roots;
+
+/* These call a function on each word of registers and stacks, and return the bytes of stack. The
+ * first does so for a carrier and the fiber that it runs. */
 typedef void word_function(void *data, uintptr_t value);
-size_t tnr_scan_thread(const thread *t, word_function *function, void *data);
+size_t tnr_scan_thread(const thread *carrier, word_function *function, void *data);
+size_t tnr_scan_suspended(const thread *t, word_function *function, void *data);
 
-/* Visits the registered ranges of one sort. Scanners count as exact. Returns the bytes of the
- * ranges. */
+/* Visits the registered ranges of one sort, and the upper roots of what carriers run. Scanners
+ * count as exact. Returns the bytes of the ranges. */
 size_t tnr_visit_ranges(tnr_visitor *visitor, bool ambiguous);
 void tnr_ranges_close(void);
 

@@ -73,10 +73,19 @@ static UNSANITIZED char *interrupted_frames(const thread *t, memory_range handle
     return lowest;
 }
 
-size_t tnr_scan_thread(const thread *t, word_function *function, void *data)
+size_t tnr_scan_suspended(const thread *t, word_function *function, void *data)
+{
+    function(data, (uintptr_t)t->transfer);
+    if (!t->suspended_at)
+        return 0;
+    scan_range(&(stack_scan){t, function, data}, (memory_range){t->suspended_at, t->stack.high});
+    return (size_t)(t->stack.high - t->suspended_at);
+}
+
+static size_t scan_running(const thread *t, word_function *function, void *data)
 {
     const stack_scan scan = {t, function, data};
-    const parking_place *place = &t->parking;
+    const parking_place *place = &t->carrier->parking;
     function(data, (uintptr_t)t->transfer);
     char *low = place->stack_pointer;
     if (!low)
@@ -95,8 +104,16 @@ size_t tnr_scan_thread(const thread *t, word_function *function, void *data)
                !(low = start_of_frames(t, low, tnr_page_size()))) {
         FATAL("thread %d is running at %p, outside its stack (%p to %p), so its roots cannot be "
               "found; an attached thread must not switch stacks",
-              t->id, (void *)place->stack_pointer, (void *)t->stack.low, (void *)t->stack.high);
+              t->carrier->id, (void *)place->stack_pointer, (void *)t->stack.low,
+              (void *)t->stack.high);
     }
     scan_range(&scan, (memory_range){low < t->guard_end ? t->guard_end : low, t->stack.high});
     return (size_t)(t->stack.high - low);
+}
+
+size_t tnr_scan_thread(const thread *carrier, word_function *function, void *data)
+{
+    const thread *running = carrier->running;
+    return scan_running(running, function, data) +
+           (running != carrier ? tnr_scan_suspended(carrier, function, data) : 0);
 }

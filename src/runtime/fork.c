@@ -15,8 +15,10 @@
 #include "control/lifecycle.h"
 #include "control/timers.h"
 #include "control/wait.h"
+#include "fiber/scheduler.h"
 #include "platform/error.h"
 #include "roots/roots.h"
+#include "sync/channel.h"
 #include "sync/exclusive.h"
 #include "thread/world.h"
 
@@ -40,15 +42,15 @@ static void freeze(void *unused)
 
 static void before_fork(void)
 {
-    if (tnr_current_thread)
-        enter_runtime(tnr_current_thread);
-    tnr_world_lock(tnr_current_thread);
+    if (current_thread())
+        enter_runtime(current_thread());
+    tnr_world_lock(current_thread());
     if (!tnr_threads_are_open())
         return;
     take_lock(&tnr_kinds_lock);
     /* A thread that will not stop for a collection must not keep the program from starting others.
      */
-    if (tnr_world_stop(tnr_current_thread, freeze, NULL) != TNR_OK)
+    if (tnr_world_stop(current_thread(), freeze, NULL) != TNR_OK)
         for (size_t i = 0; i < COUNT_OF(section_locks); i++)
             take_lock(section_locks[i]);
 }
@@ -67,8 +69,8 @@ static void finish(void)
     tnr_pacing_hold(false);
     frozen = false;
     tnr_world_unlock();
-    if (tnr_current_thread)
-        step_out_of_runtime(tnr_current_thread);
+    if (current_thread())
+        step_out_of_runtime(current_thread());
 }
 
 static void in_parent(void)
@@ -79,7 +81,7 @@ static void in_parent(void)
 
 static void in_child(void)
 {
-    task *self = task_of(tnr_current_thread);
+    task *self = task_of(current_thread());
     thaw();
     tnr_world_forget_waiters();
     if (tnr_threads_are_open()) {
@@ -91,7 +93,9 @@ static void in_child(void)
         tnr_work_forget_team();
         tnr_background_forget_thread();
         tnr_finalizer_thread_forget();
-        tnr_library_forget_others(tnr_self());
+        tnr_sections_forget_others(tnr_self());
+        tnr_channels_forget_waiters();
+        tnr_scheduler_forget_others(self);
         tnr_forget_other_threads(self);
         tnr_distrust_stores();
     }
@@ -99,6 +103,7 @@ static void in_child(void)
         enter_runtime(&self->thread);
     finish();
     if (self) {
+        tnr_scheduler_resume(self);
         tnr_resume_services(self);
         tnr_update_deadline(self);
         step_out_of_runtime(&self->thread);

@@ -8,6 +8,7 @@
 
 #include "collect/embedder.h"
 #include "collect/work.h"
+#include "fiber/scheduler.h"
 #include "platform/error.h"
 #include "platform/machine.h"
 
@@ -45,6 +46,7 @@ static const option table[] = {
     OPTION(NURSERY, nursery, BYTES, 32 * KB, MAX_BYTES),
     OPTION(PAUSE_US, pause_us, COUNT, 10, UINT32_MAX),
     OPTION(TRACERS, tracers, COUNT, 1, MAX_TRACERS),
+    OPTION(WORKERS, workers, COUNT, 1, MAX_WORKERS),
     OPTION(STOP_SIGNAL, stop_signal, SIGNAL, 1, NSIG - 1),
     OPTION(STOP_TIMEOUT_MS, stop_timeout_ms, COUNT, 1, UINT32_MAX),
     OPTION(STRESS, stress, COUNT, 1, UINT32_MAX),
@@ -53,6 +55,7 @@ static const option table[] = {
     OPTION(NO_BARRIER, no_barrier, SWITCH, 0, 0),
     OPTION(NO_PAGE_TRACKING, no_page_tracking, SWITCH, 0, 0),
     OPTION(FINALIZE_ON_DEMAND, finalize_on_demand, SWITCH, 0, 0),
+    OPTION(HOSTED_FIBERS, hosted_fibers, SWITCH, 0, 0),
     OPTION(LOG, log, SWITCH, 0, 0),
 };
 

@@ -14,6 +14,7 @@
 #include "control/timers.h"
 #include "control/traps.h"
 #include "control/wait.h"
+#include "fiber/scheduler.h"
 #include "heap/pool.h"
 #include "heap/tagging.h"
 #include "platform/error.h"
@@ -21,6 +22,7 @@
 #include "roots/roots.h"
 #include "runtime/fork.h"
 #include "runtime/options.h"
+#include "sync/channel.h"
 #include "sync/locks.h"
 #include "thread/world.h"
 
@@ -29,6 +31,7 @@ static atomic_bool started;
 /* Each of these may be called on a part that was never opened. */
 static void close_heap(void)
 {
+    tnr_scheduler_close();
     tnr_threads_free();
     tnr_bindings_close();
     tnr_collector_close();
@@ -61,19 +64,18 @@ static tnr_status open_heap(const tnr_options *options)
         status = tnr_collector_open(options);
     if (status == TNR_OK)
         status = tnr_bindings_open();
+    if (status == TNR_OK)
+        status = tnr_channels_open();
     return status;
 }
 
 static tnr_status open_threads(const tnr_options *options, tnr_thread **self)
 {
-    tnr_thread_hooks = (thread_hooks){tnr_work_assist,
-                                      tnr_collect_if_owed,
-                                      tnr_interrupt_return,
-                                      tnr_interrupt_context,
-                                      tnr_raise_exhaustion,
-                                      tnr_await_finalizers,
-                                      tnr_wake};
-    tnr_visit_upper_roots = tnr_visit_tasks;
+    tnr_thread_hooks = (thread_hooks){
+        tnr_work_assist,      tnr_collect_if_owed,  tnr_interrupt_return, tnr_interrupt_context,
+        tnr_raise_exhaustion, tnr_await_finalizers, .wake = tnr_wake};
+    tnr_upper_roots = (upper_roots){tnr_visit_task, .visit_others = tnr_visit_signal_data};
+    tnr_scheduler_open(options);
     tnr_locks_open();
     tnr_status status = tnr_watch_forks();
     if (status == TNR_OK)

@@ -13,7 +13,9 @@ static uintptr_t count_of(const tnr_condvar *condvar)
 static bool await_notification(task *self, tnr_condvar *condvar, uintptr_t seen, uint64_t deadline)
 {
     while (count_of(condvar) == seen)
-        if (!tnr_wait_and_deliver(self, &condvar->notifications, seen, deadline))
+        if (!tnr_wait_and_deliver(self,
+                                  &(word_wait){"a condition variable", &condvar->notifications,
+                                               seen, .deadline = deadline}))
             return false;
     return true;
 }
@@ -69,11 +71,13 @@ static tnr_status notify(tnr_thread *self, tnr_condvar *condvar, size_t count)
 
 tnr_status tnr_condvar_notify(tnr_thread *self, tnr_condvar *condvar)
 {
+    IN_RUNTIME;
     return notify(self, condvar, 1);
 }
 
 tnr_status tnr_condvar_broadcast(tnr_thread *self, tnr_condvar *condvar)
 {
+    IN_RUNTIME;
     return notify(self, condvar, SIZE_MAX);
 }
 

@@ -7,14 +7,18 @@
 #include "sync/locks.h"
 #include "thread/world.h"
 
-static tnr_mutex library_mutex;
+static tnr_mutex library_mutex, system_mutex;
 
 tnr_status tnr_library_enter(tnr_thread *self, uint64_t deadline)
 {
     IN_RUNTIME;
-    tnr_status status = tnr_lock_mutex(self, &library_mutex, deadline, true);
+    tnr_status status = check_may_wait(self, "enter the library section");
     if (status == TNR_OK)
+        status = tnr_lock_mutex(self, &library_mutex, deadline, true);
+    if (status == TNR_OK) {
         tnr_foreign_begin(self);
+        task_of(self)->library_depth++;
+    }
     return status;
 }
 
@@ -33,15 +37,49 @@ tnr_status tnr_library_leave(tnr_thread *self)
             innermost->stamp)
         return tnr_fail(TNR_WRONG_STATE,
                         "cannot leave the library section in a body that began inside it");
+    task_of(self)->library_depth--;
     tnr_mutex_unlock(self, &library_mutex);
     tnr_foreign_end(self);
     return TNR_OK;
 }
 
-void tnr_library_forget_others(const tnr_thread *self)
+tnr_status tnr_system_enter(tnr_thread *self, uint64_t deadline)
+{
+    IN_RUNTIME;
+    tnr_status status = check_caller(self, "enter the system section");
+    if (status == TNR_OK && !thread_of(self)->system_depth)
+        status = tnr_lock_mutex(self, &system_mutex, deadline, false);
+    if (status == TNR_OK && !thread_of(self)->system_depth++)
+        tnr_foreign_begin(self);
+    return status;
+}
+
+tnr_status tnr_system_leave(tnr_thread *self)
+{
+    tnr_status status = check_caller(self, "leave the system section");
+    if (status != TNR_OK)
+        return status;
+    thread *t = thread_of(self);
+    if (!t->system_depth)
+        return tnr_fail(TNR_WRONG_STATE,
+                        "cannot leave the system section, which this thread is not in");
+    if (--t->system_depth)
+        return TNR_OK;
+    tnr_mutex_unlock(self, &system_mutex);
+    if (t->carrier->deferred_signals) {
+        set_interrupted(t, INTERRUPTED_BY_RUNTIME);
+        tnr_atomic_check(self);
+    }
+    tnr_foreign_end(self);
+    return TNR_OK;
+}
+
+void tnr_sections_forget_others(const tnr_thread *self)
 {
     if (!tnr_mutex_is_held(self, &library_mutex))
         library_mutex = (tnr_mutex){0};
+    if (!tnr_mutex_is_held(self, &system_mutex))
+        system_mutex = (tnr_mutex){0};
 }
 
 typedef struct {

@@ -1,7 +1,7 @@
-/* Keeping other threads out: of libraries that are not reentrant, or of everything. */
+/* Keeping other threads out: of a critical section, or of everything. */
 #pragma once
 
 #include <tenure/sync.h>
 
-/* In the child of a fork, frees the library section unless the caller is in it. */
-void tnr_library_forget_others(const tnr_thread *self);
+/* In the child of a fork, frees the sections that the caller is not in. */
+void tnr_sections_forget_others(const tnr_thread *self);

@@ -62,8 +62,9 @@ tnr_status tnr_unlock(tnr_thread *self, void *lock, unsigned holds, const char *
     tnr_atomic_begin(self);
     tnr_held_lock *held = tnr_find_held(task_of(self), lock, holds);
     if (held) {
-        release(lock, hold_of(held));
+        hold how = hold_of(held);
         tnr_remove_held(task_of(self), held);
+        release(lock, how);
     }
     tnr_atomic_end(self);
     return held ? TNR_OK

@@ -2,6 +2,7 @@
  * one of those and clears the bit, so a thread that has been woken must set the bit again before it
  * gives up, or take the mutex with the bit set. It always does: it can time out or be interrupted
  * only in its next wait. */
+#include "control/priority.h"
 #include "control/wait.h"
 #include "platform/error.h"
 #include "sync/locks.h"
@@ -30,10 +31,35 @@ bool tnr_mutex_is_held(const tnr_thread *self, const tnr_mutex *mutex)
     return self && (load_owner(mutex) & ~(uintptr_t)CONTENDED) == (uintptr_t)self;
 }
 
+static void return_priority(task *self)
+{
+    take_lock(&tnr_control_lock);
+    int highest = TNR_LOWEST_PRIORITY;
+    for (const tnr_held_lock *held = self->held_base + 1; held < public_of(self)->held_top;
+         held++) {
+        const tnr_mutex *mutex = held->lock;
+        int priority = hold_of(held) == HELD_MUTEX ? tnr_highest_waiting(&mutex->owner) : highest;
+        highest = priority > highest ? priority : highest;
+    }
+    tnr_set_inherited(self, highest);
+    drop_lock(&tnr_control_lock);
+}
+
 void tnr_mutex_release(tnr_mutex *mutex)
 {
-    if (__atomic_exchange_n(&mutex->owner, 0, __ATOMIC_SEQ_CST) & CONTENDED)
-        tnr_wake(&mutex->owner, 1);
+    uintptr_t owner = __atomic_exchange_n(&mutex->owner, 0, __ATOMIC_SEQ_CST);
+    if (!(owner & CONTENDED))
+        return;
+    tnr_wake(&mutex->owner, 1);
+    if (tnr_priorities_are_used)
+        return_priority((task *)(owner - CONTENDED));
+}
+
+/* Records outlast their threads, so an owner can always be looked at. */
+static bool is_running(uintptr_t owner)
+{
+    return !__atomic_load_n(&((const thread *)(owner & ~(uintptr_t)CONTENDED))->suspended_at,
+                            __ATOMIC_RELAXED);
 }
 
 static bool spin_until_free(const tnr_mutex *mutex, unsigned *backoff)
@@ -61,9 +87,11 @@ static tnr_status acquire(task *self, tnr_mutex *mutex, uint64_t deadline)
                 return TNR_OK;
         } else if ((owner & ~(uintptr_t)CONTENDED) == (uintptr_t)self) {
             return TNR_DEADLOCK;
-        } else if (!spin_until_free(mutex, &backoff) &&
+        } else if (!(is_running(owner) && spin_until_free(mutex, &backoff)) &&
                    swap_owner(mutex, owner, owner | CONTENDED)) {
-            if (!tnr_wait_and_deliver(self, &mutex->owner, owner | CONTENDED, deadline))
+            const word_wait wait = {"a mutex", &mutex->owner, owner | CONTENDED, deadline,
+                                    .holder = &mutex->owner};
+            if (!tnr_wait_and_deliver(self, &wait))
                 return TNR_TIMED_OUT;
             mine |= CONTENDED;
             backoff = FIRST_BACKOFF;

@@ -65,7 +65,8 @@ static bool wait_for_turn(task *self, tnr_rwlock *lock, uintptr_t state, hold ho
                          : deadline;
     uintptr_t waiting = state | SLEEPERS | (how == HELD_FOR_WRITING ? WRITER_WAITING : 0);
     wait_result result = swap_state(lock, state, waiting)
-                             ? tnr_wait_on(self, &lock->state, waiting, until)
+                             ? tnr_wait_on(self, &(word_wait){"a read-write lock", &lock->state,
+                                                              waiting, .deadline = until})
                              : WAIT_WOKEN;
     if (result == WAIT_WOKEN)
         return true;
@@ -118,5 +119,6 @@ tnr_status tnr_rwlock_write(tnr_thread *self, tnr_rwlock *lock, uint64_t deadlin
 
 tnr_status tnr_rwlock_unlock(tnr_thread *self, tnr_rwlock *lock)
 {
+    IN_RUNTIME;
     return tnr_unlock(self, lock, ANY_HOLD, "release a read-write lock");
 }

@@ -13,7 +13,9 @@ tnr_status tnr_semaphore_wait(tnr_thread *self, tnr_semaphore *semaphore, uint64
         return status;
     for (;;) {
         uintptr_t count = __atomic_load_n(&semaphore->count, __ATOMIC_SEQ_CST);
-        if (!count && !tnr_wait_and_deliver(task_of(self), &semaphore->count, 0, deadline))
+        if (!count &&
+            !tnr_wait_and_deliver(task_of(self), &(word_wait){"a semaphore", &semaphore->count,
+                                                              .deadline = deadline}))
             return tnr_report_deadline("a semaphore");
         if (count && __atomic_compare_exchange_n(&semaphore->count, &count, count - 1, false,
                                                  __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
@@ -23,6 +25,7 @@ tnr_status tnr_semaphore_wait(tnr_thread *self, tnr_semaphore *semaphore, uint64
 
 tnr_status tnr_semaphore_post(tnr_thread *self, tnr_semaphore *semaphore, size_t count)
 {
+    IN_RUNTIME;
     tnr_status status = check_caller(self, "post a semaphore");
     if (status != TNR_OK)
         return status;

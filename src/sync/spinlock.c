@@ -6,6 +6,10 @@
 #include "control/wait.h"
 #include "platform/error.h"
 #include "sync/locks.h"
+#include "thread/sleep.h"
+
+/* A yield would not let an owner of lower priority run. */
+#define FIBERS_PAUSE (20 * TNR_MICROSECOND)
 
 enum {
     SPINS_PER_YIELD = 256
@@ -28,7 +32,9 @@ tnr_status tnr_spinlock_lock(tnr_thread *self, tnr_spinlock *lock, uint64_t dead
             tnr_deliver_in_wait(task_of(self));
             if (tnr_now() >= deadline)
                 return tnr_report_deadline("a spinlock");
-            if (spins)
+            if (spins && thread_of(self)->can_suspend)
+                tnr_thread_sleep(thread_of(self), tnr_after(FIBERS_PAUSE));
+            else if (spins)
                 sched_yield();
         }
         cpu_relax();

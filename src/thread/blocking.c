@@ -1,6 +1,17 @@
 /* Declared blocking calls, and calls back into the heap from inside them. */
 #include "thread/world.h"
 
+void *tnr_block_carrier(thread *self, void *(*function)(void *), void *argument)
+{
+    /* An allocation in the call then reaches the slow path, which refuses it. */
+    uint32_t kind_count = self->public.kind_count;
+    self->public.kind_count = 0;
+    void *result = tnr_call_parked(self, function, argument);
+    self->public.kind_count = kind_count;
+    self->transfer = NULL;
+    return result;
+}
+
 void *tnr_call_blocking(tnr_thread *self, void *(*function)(void *), void *argument)
 {
     IN_RUNTIME;
@@ -8,13 +19,7 @@ void *tnr_call_blocking(tnr_thread *self, void *(*function)(void *), void *argum
         return function(argument);
     if (check_may_wait(self, "make a blocking call") != TNR_OK)
         return NULL;
-    /* An allocation in the call then reaches the slow path, which refuses it. */
-    uint32_t kind_count = self->kind_count;
-    self->kind_count = 0;
-    void *result = tnr_call_parked(thread_of(self), function, argument);
-    self->kind_count = kind_count;
-    thread_of(self)->transfer = NULL;
-    return result;
+    return call_blocking(thread_of(self), function, argument);
 }
 
 void *tnr_call_unblocked(tnr_thread *self, tnr_function *function, void *argument)
@@ -26,7 +31,7 @@ void *tnr_call_unblocked(tnr_thread *self, tnr_function *function, void *argumen
     thread *t = thread_of(self);
     if (!is_parked(t))
         return function(self, argument);
-    parking_place place = t->parking;
+    parking_place place = t->carrier->parking;
     tnr_unpark(t);
     void *result = function(self, argument);
     t->transfer = result; /* the frames that it returns to are not scanned */

@@ -13,7 +13,7 @@ void tnr_atomic_deliver(tnr_thread *self)
 
     uint8_t reasons = __atomic_exchange_n(&self->interrupted, 0, __ATOMIC_SEQ_CST);
     tnr_honour_stop(t);
-    uint64_t signals = atomic_exchange(&t->deferred_signals, 0);
+    uint64_t signals = t->system_depth ? 0 : atomic_exchange(&t->carrier->deferred_signals, 0);
     if (signals)
         tnr_signals_unblock(signals);
     if (reasons & COLLECTION_OWED)
@@ -106,13 +106,14 @@ void tnr_context_clear_interrupted(void *context)
 /* The kernel keeps the signal for us: it is queued again, and blocked until the section ends. */
 bool tnr_defer_signal(const siginfo_t *info, void *context)
 {
-    if (!tnr_context_is_atomic(context) || tnr_signal_is_fault(info))
+    thread *self = current_thread();
+    if (!self || !(is_atomic(self) || self->system_depth) || tnr_signal_is_fault(info))
         return false;
     int saved_errno = errno;
     bool held = tnr_signal_hold(info, context);
     if (held) {
-        atomic_fetch_or(&tnr_current_thread->deferred_signals, signal_bit(info->si_signo));
-        set_interrupted(tnr_current_thread, INTERRUPTED_BY_RUNTIME);
+        atomic_fetch_or(&self->carrier->deferred_signals, signal_bit(info->si_signo));
+        set_interrupted(self, INTERRUPTED_BY_RUNTIME);
     }
     errno = saved_errno;
     return held;

@@ -4,25 +4,20 @@
 #include <poll.h>
 
 #include "platform/futex.h"
+#include "platform/machine.h"
 #include "thread/world.h"
-
-/* Values of thread.wakeup. */
-enum {
-    AWAKE,
-    WOKEN,
-    ASLEEP,
-    POLLING /* the stop signal wakes it */
-};
 
 static void *sleep_parked(void *deadline)
 {
-    tnr_futex_wait(&tnr_current_thread->wakeup, ASLEEP, *(uint64_t *)deadline);
+    tnr_futex_wait(&current_thread()->wakeup, ASLEEP, *(uint64_t *)deadline);
     return NULL;
 }
 
 void tnr_thread_sleep(thread *self, uint64_t deadline)
 {
-    if (atomic_exchange(&self->wakeup, ASLEEP) != WOKEN)
+    if (self->can_suspend)
+        tnr_thread_hooks.suspend(self, deadline);
+    else if (atomic_exchange(&self->wakeup, ASLEEP) != WOKEN)
         tnr_call_parked(self, sleep_parked, &deadline);
     /* A wake-up that this drops was for something that the caller is about to test. */
     atomic_store(&self->wakeup, AWAKE);
@@ -40,14 +35,10 @@ static void *poll_parked(void *argument)
     int saved_errno = errno;
     sigset_t mask;
     tnr_signals_block(&mask);
-    uint64_t now = tnr_now(), left = call->deadline > now ? call->deadline - now : 0;
-    if (atomic_exchange(&tnr_current_thread->wakeup, POLLING) == WOKEN)
-        left = 0;
-    ppoll(&call->wanted, 1,
-          &(struct timespec){(time_t)min_size(left / TNR_SECOND, INT32_MAX),
-                             (long)(left % TNR_SECOND)},
-          &mask);
-    atomic_store(&tnr_current_thread->wakeup, AWAKE);
+    bool woken = atomic_exchange(&current_thread()->wakeup, POLLING) == WOKEN;
+    struct timespec left = tnr_time_until(woken ? 0 : call->deadline);
+    ppoll(&call->wanted, 1, &left, &mask);
+    atomic_store(&current_thread()->wakeup, AWAKE);
     tnr_signals_restore(&mask);
     errno = saved_errno;
     return NULL;
@@ -73,4 +64,6 @@ void tnr_thread_wake(thread *t)
     }
     if (state == ASLEEP)
         tnr_futex_wake(&t->wakeup, 1);
+    else if (state == SUSPENDED)
+        tnr_thread_hooks.resume(t);
 }

@@ -98,7 +98,12 @@ bool tnr_world_has_spare_processor(void)
 
 static bool change_state(thread *self, uint32_t from, uint32_t to)
 {
-    return atomic_compare_exchange_strong(&self->state, &from, to);
+    return atomic_compare_exchange_strong(&self->carrier->state, &from, to);
+}
+
+static bool must_stop(const thread *self)
+{
+    return self && atomic_load(&self->carrier->state) == STOP_REQUESTED;
 }
 
 static void finish_waiting(void)
@@ -134,7 +139,7 @@ static memory_range current_signal_stack(const thread *self)
     sigaltstack(NULL, &alternate);
     /* One with SS_AUTODISARM is reported as missing while it is in use. */
     if (!alternate.ss_size)
-        return self->signal_stack.range;
+        return self->carrier->signal_stack.range;
     return (memory_range){alternate.ss_sp, (char *)alternate.ss_sp + alternate.ss_size};
 }
 
@@ -151,27 +156,27 @@ static void stop_at(thread *self, char *stack_pointer, ucontext_t *context)
 {
     memory_range handlers = current_signal_stack(self);
     /* This may have interrupted tnr_park between its two steps. */
-    parking_place outer = self->parking;
-    self->parking = (parking_place){stack_pointer, context, handlers};
+    parking_place outer = self->carrier->parking;
+    self->carrier->parking = (parking_place){stack_pointer, context, handlers};
     if (change_state(self, STOP_REQUESTED, PARKED | STOP_REQUESTED)) {
         atomic_fetch_add(&world.waiters, 1);
-        tnr_futex_wake(&self->state, 1);
+        tnr_futex_wake(&self->carrier->state, 1);
         /* A signal stack that the client has since installed may be too small to trace on. */
-        if (!atomic_load(&world.crowded) && handlers.low == self->signal_stack.range.low)
+        if (!atomic_load(&world.crowded) && handlers.low == self->carrier->signal_stack.range.low)
             tnr_thread_hooks.assist();
         wait_and_unpark(self);
         finish_waiting();
     }
-    self->parking = outer;
+    self->carrier->parking = outer;
 }
 
 static void on_stop_signal(int signal, siginfo_t *info, void *context)
 {
     (void)signal;
     int saved_errno = errno;
-    thread *self = tnr_current_thread;
+    thread *self = current_thread();
     /* Whoever sent it, since ours may have been merged with it. */
-    if (self && atomic_load(&self->state) == STOP_REQUESTED) {
+    if (must_stop(self)) {
         if (is_atomic(self))
             set_interrupted(self, INTERRUPTED_BY_RUNTIME);
         else
@@ -216,13 +221,13 @@ static void *stop_in_frame(thread *self, char *stack_pointer, void *unused)
 
 void tnr_honour_stop(thread *self)
 {
-    if (atomic_load(&self->state) == STOP_REQUESTED)
+    if (must_stop(self))
         with_registers_pushed(stop_in_frame, self, NULL);
 }
 
 void tnr_park(thread *self, const parking_place *place)
 {
-    self->parking = *place;
+    self->carrier->parking = *place;
     /* A thread that has been asked to stop may have a signal on its way. Waiting the stop out takes
      * that signal now, so that it cannot interrupt a blocking call. */
     while (!change_state(self, RUNNING, PARKED))
@@ -273,7 +278,7 @@ static bool spin_for_lock(thread *self)
         else if (tnr_now() > deadline)
             return false;
         /* The holder probably wants to collect too. A thread that stops can help it. */
-        if (self && atomic_load(&self->state) == STOP_REQUESTED) {
+        if (must_stop(self)) {
             tnr_honour_stop(self);
             deadline = 0;
         }
@@ -315,7 +320,7 @@ static size_t request_stop(const thread *self)
     atomic_store(&world.crowded, running >= world.processors);
     for (thread *t = world.threads; running && t; t = t->next)
         if (t != self && !is_parked(t))
-            set_interrupted(t, INTERRUPTED_BY_RUNTIME);
+            set_interrupted(t->running, INTERRUPTED_BY_RUNTIME);
     return running;
 }
 
@@ -386,7 +391,7 @@ static void *lock_in_frame(thread *self, char *stack_pointer, void *argument)
     locked_call *call = argument;
     tnr_world_lock(self);
     if (self && !is_parked(self))
-        self->parking = place_at(self, stack_pointer);
+        self->carrier->parking = place_at(self, stack_pointer);
     call->status = call->function(self, call->argument);
     tnr_world_unlock();
     return NULL;
@@ -419,14 +424,16 @@ tnr_status tnr_world_stop(thread *self, void (*work)(void *), void *argument)
 
 tnr_status tnr_world_halt(thread *self)
 {
-    const thread *late = request_stop(self) ? await_stop(self) : NULL;
+    const thread *own = self ? self->carrier : NULL;
+    const thread *late = request_stop(own) ? await_stop(own) : NULL;
     if (!late)
         return TNR_OK;
     tnr_world_resume();
     return tnr_fail(TNR_STALLED, "thread %d did not stop within %llu ms: %s (signal %d)", late->id,
                     (unsigned long long)(world.settings.stop_timeout / TNR_MILLISECOND),
-                    is_atomic(late) ? "it is in a pseudo-atomic section, which defers the stop"
-                                    : "it may have blocked or replaced the stop signal",
+                    is_atomic(late->running)
+                        ? "it is in a pseudo-atomic section, which defers the stop"
+                        : "it may have blocked or replaced the stop signal",
                     world.settings.stop_signal);
 }
 
@@ -480,21 +487,23 @@ static bool finish_nudge(thread *t, bool send)
 
 void tnr_nudge(thread *t)
 {
-    atomic_fetch_add(&t->nudging, 1);
-    finish_nudge(t, !is_parked(t));
+    thread *carrier = t->carrier;
+    atomic_fetch_add(&carrier->nudging, 1);
+    finish_nudge(carrier, !is_parked(carrier) && carrier->running == t);
 }
 
 bool tnr_nudge_if_exchanged(thread *t, _Atomic uint32_t *place, uint32_t from, uint32_t to)
 {
-    atomic_fetch_add(&t->nudging, 1);
-    return finish_nudge(t, atomic_compare_exchange_strong(place, &from, to));
+    thread *carrier = t->carrier;
+    atomic_fetch_add(&carrier->nudging, 1);
+    return finish_nudge(carrier, atomic_compare_exchange_strong(place, &from, to));
 }
 
 void tnr_absorb_nudges(thread *self)
 {
-    while (atomic_load(&self->nudging))
+    while (atomic_load(&self->carrier->nudging))
         sched_yield();
     /* Any system call takes a signal that is pending. */
-    if (atomic_load(&self->nudged) && atomic_exchange(&self->nudged, false))
+    if (atomic_load(&self->carrier->nudged) && atomic_exchange(&self->carrier->nudged, false))
         sched_yield();
 }

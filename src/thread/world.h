@@ -1,4 +1,5 @@
-/* The list of threads, parking, and stopping them all. */
+/* The list of kernel threads, parking, and stopping them all. The list has carriers. Elsewhere a
+ * fiber's record stands for its carrier. */
 #pragma once
 
 #include "thread/record.h"
@@ -70,6 +71,16 @@ void tnr_honour_stop(thread *self);
 
 /* Returns function(argument), called with this thread parked. */
 void *tnr_call_parked(thread *self, void *(*function)(void *), void *argument);
+
+/* The same for the client's function. */
+void *tnr_block_carrier(thread *self, void *(*function)(void *), void *argument);
+
+/* A declared blocking call, from one level into the runtime. */
+static inline void *call_blocking(thread *self, void *(*function)(void *), void *argument)
+{
+    return (self->can_suspend ? tnr_thread_hooks.call_blocking : tnr_block_carrier)(self, function,
+                                                                                    argument);
+}
 
 /* Parks with the roots at `place`; and waits until the world runs, then joins it. */
 void tnr_park(thread *self, const parking_place *place);

@@ -6,6 +6,16 @@
 #define CPU_RED_ZONE 128
 #define CPU_MAX_RESERVATION ((size_t)1 << 44)
 
+#define CPU_THREAD_LOCAL(variable)                                                  \
+    __extension__({                                                                 \
+        __typeof__(variable) value_;                                                \
+        __asm__ volatile("mov " #variable "@gottpoff(%%rip), %0; mov %%fs:(%0), %0" \
+                         : "=r"(value_)                                             \
+                         :                                                          \
+                         : "memory");                                               \
+        value_;                                                                     \
+    })
+
 static inline void cpu_relax(void)
 {
     __builtin_ia32_pause();

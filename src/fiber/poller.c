@@ -1,0 +1,123 @@
+/* Each wait arms its descriptor for one event. That costs a system call, but nothing is remembered
+ * that a plain close(2) could make wrong: the kernel says if the number is a new file's. */
+#include "fiber/poller.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "control/wait.h"
+#include "fiber/idle.h"
+#include "platform/memory.h"
+
+enum {
+    MAX_DESCRIPTORS = 1 << 24,
+    EVENTS_AT_A_TIME = 128
+};
+
+typedef struct {
+    futex_lock lock;
+    uint32_t wanted;
+    uintptr_t events; /* a count, to wait on */
+} watch;
+
+static struct {
+    int epoll;
+    watch *watches;
+    atomic_bool is_used;
+    _Alignas(CACHE_LINE) _Atomic uint32_t polls;
+} poller;
+
+tnr_status tnr_poller_open(void)
+{
+    poller.watches = tnr_memory_map(MAX_DESCRIPTORS * sizeof(watch));
+    poller.epoll = poller.watches ? epoll_create1(EPOLL_CLOEXEC) : -1;
+    return poller.epoll >= 0
+               ? TNR_OK
+               : tnr_fail(TNR_NO_MEMORY, "cannot make the scheduler's poller: %s", strerror(errno));
+}
+
+void tnr_poller_close(void)
+{
+    if (poller.watches && poller.epoll >= 0)
+        close(poller.epoll);
+    tnr_memory_unmap(poller.watches, MAX_DESCRIPTORS * sizeof(watch));
+    poller = (__typeof__(poller)){0};
+}
+
+int tnr_poller_descriptor(void)
+{
+    return poller.is_used ? poller.epoll : -1;
+}
+
+int tnr_poller_include(int descriptor)
+{
+    struct epoll_event event = {EPOLLIN, {.fd = -1}};
+    return epoll_ctl(poller.epoll, EPOLL_CTL_ADD, descriptor, &event) == 0 ? poller.epoll : -1;
+}
+
+uint32_t tnr_poll_count(void)
+{
+    return poller.polls;
+}
+
+bool tnr_poll_descriptors(void)
+{
+    if (!poller.is_used)
+        return false;
+    poller.polls++;
+    struct epoll_event events[EVENTS_AT_A_TIME];
+    bool any = false;
+    /* libc's may act on a cancellation. */
+    long count = syscall(SYS_epoll_pwait, poller.epoll, events, EVENTS_AT_A_TIME, 0, NULL, 0);
+    for (long i = 0; i < count; i++) {
+        if (events[i].data.fd < 0)
+            continue;
+        watch *w = &poller.watches[events[i].data.fd];
+        take_lock(&w->lock);
+        w->wanted = 0;
+        __atomic_fetch_add(&w->events, 1, __ATOMIC_SEQ_CST);
+        drop_lock(&w->lock);
+        tnr_wake(&w->events, SIZE_MAX);
+        any = true;
+    }
+    return any;
+}
+
+/* Returns zero or an error number. */
+static int arm_once(watch *w, int descriptor, short events)
+{
+    struct epoll_event event = {w->wanted | (uint16_t)events | EPOLLONESHOT, {.fd = descriptor}};
+    if (epoll_ctl(poller.epoll, EPOLL_CTL_MOD, descriptor, &event) != 0 &&
+        (errno != ENOENT || epoll_ctl(poller.epoll, EPOLL_CTL_ADD, descriptor, &event) != 0))
+        return errno;
+    w->wanted = event.events;
+    return 0;
+}
+
+tnr_status tnr_poller_wait(task *self, int descriptor, short events, uint64_t deadline)
+{
+    if (descriptor >= MAX_DESCRIPTORS)
+        return tnr_fail(TNR_INVALID, "a fiber cannot wait for descriptor %d: the limit is %d",
+                        descriptor, MAX_DESCRIPTORS - 1);
+    /* The lookout may be asleep without the poller. */
+    if (!poller.is_used && !atomic_exchange(&poller.is_used, true)) {
+        tnr_rouse_idle_seat();
+        ring(&tnr_scheduler.monitor_bell);
+    }
+    watch *w = &poller.watches[descriptor];
+    int saved_errno = errno;
+    tnr_atomic_begin(public_of(self));
+    take_lock(&w->lock);
+    uintptr_t seen = w->events;
+    int error = arm_once(w, descriptor, events);
+    drop_lock(&w->lock);
+    tnr_atomic_end(public_of(self));
+    errno = error ? error : saved_errno;
+    if (error)
+        return tnr_fail(TNR_IO_ERROR, "cannot wait for descriptor %d: %s", descriptor,
+                        strerror(error));
+    const word_wait wait = {"a descriptor", &w->events, seen, deadline, .is_for_outside = true};
+    return tnr_wait_and_deliver(self, &wait) ? TNR_OK : TNR_TIMED_OUT;
+}

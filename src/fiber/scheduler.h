@@ -1,0 +1,26 @@
+/* Starting and stopping the scheduler. It has no thread or descriptor until a fiber is spawned. */
+#pragma once
+
+#include <tenure/runtime.h>
+
+#include "control/task.h"
+
+enum {
+    MAX_WORKERS = 1024
+};
+
+/* Installs the hooks; and frees what is left once the threads have stopped. */
+void tnr_scheduler_open(const tnr_options *options);
+void tnr_scheduler_close(void);
+
+/* Called in the runtime. */
+tnr_status tnr_scheduler_start(task *self);
+
+/* For the monitor: if the client has no thread or fiber left, ends the workers and returns true,
+ * and the monitor then ends too. */
+bool tnr_scheduler_retire(task *self);
+
+/* In the child of a fork, whose caller may be null: the first with the world lock, and the second
+ * after that, or after the blocking call that forked. */
+void tnr_scheduler_forget_others(task *self);
+void tnr_scheduler_resume(task *self);
