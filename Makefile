@@ -7,7 +7,7 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES = gcc libc6-dev cmake libgc-dev
 LIGHT_CLIENTS = guile-3.0 neko w3m
 CLIENTS = $(LIGHT_CLIENTS) ecl crystal nix-bin poke asymptote
-TEST_PACKAGES = $(BUILD_PACKAGES) g++ pkg-config libcmocka-dev spin libhttp-parser-dev libuv1-dev
+TEST_PACKAGES = $(BUILD_PACKAGES) g++ pkg-config libcmocka-dev spin libhttp-parser-dev libuv1-dev python3
 BENCH_PACKAGES = $(BUILD_PACKAGES) $(CLIENTS) libmimalloc-dev golang-go sbcl default-jdk-headless python3 \
 	g++ libboost-fiber-dev libhttp-parser-dev wrk
 LINT_PACKAGES = $(TEST_PACKAGES) libmimalloc-dev libboost-fiber-dev clang clang-format clang-tidy \

@@ -25,6 +25,12 @@ target_link_options(test_limits PRIVATE
     LINKER:--wrap=mmap,--wrap=mremap,--wrap=mprotect,--wrap=pthread_create)
 target_include_directories(test_limits PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
+target_include_directories(test_fiber_stepping PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_options(test_old_kernel PRIVATE LINKER:--wrap=madvise)
+target_link_libraries(test_hosted PRIVATE uv)
+target_compile_options(test_migration PRIVATE -O2 -fPIC -flto)
+target_link_options(test_migration PRIVATE -O2 -flto)
+
 file(GLOB models CONFIGURE_DEPENDS model/*.pml)
 foreach(model ${models})
     get_filename_component(name ${model} NAME_WE)
@@ -37,6 +43,8 @@ if(TENURE_EXAMPLES)
     set_tests_properties(example_first PROPERTIES PASS_REGULAR_EXPRESSION "^131071 nodes")
     add_test(NAME example_threads COMMAND threads)
     set_tests_properties(example_threads PROPERTIES PASS_REGULAR_EXPRESSION "checksum")
+    add_test(NAME example_server
+        COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/server.py $<TARGET_FILE:server>)
 endif()
 
 enable_language(CXX)

@@ -143,20 +143,28 @@ TEST(the_lowest_limit_of_the_control_groups_counts)
 {
     char folder[] = "/tmp/tenure-XXXXXX";
     assert_true(mkdtemp(folder) && chdir(folder) == 0);
-    static const char *const folders[] = {"a", "a/b", "memory"};
-    static const char *const files[][2] = {{"memory.max", "max\n"},
-                                           {"a/memory.max", "5000\n"},
-                                           {"a/b/memory.max", "7000\n"},
-                                           {"memory/memory.limit_in_bytes", "3000\n"},
-                                           {"version2", "0::/a/b\n"},
-                                           {"version1", "5:cpu:/a\n4:memory:/not/visible\n"},
-                                           {"root", "0::/\n"}};
+    static const char *const folders[] = {"a", "a/b", "memory", "cpu"};
+    static const char *const files[][2] = {
+        {"memory.max", "max\n"},
+        {"a/memory.max", "5000\n"},
+        {"a/b/memory.max", "7000\n"},
+        {"memory/memory.limit_in_bytes", "3000\n"},
+        {"a/cpu.max", "250000 100000\n"},
+        {"a/b/cpu.max", "max 100000\n"},
+        {"cpu/cpu.cfs_quota_us", "50000\n"},
+        {"cpu/cpu.cfs_period_us", "100000\n"},
+        {"version2", "0::/a/b\n"},
+        {"version1", "5:cpu,cpuacct:/a\n4:memory:/not/visible\n"},
+        {"root", "0::/\n"}};
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         assert_int_equal(mkdir(folders[i], 0700), 0);
     for (size_t i = 0; i < COUNT_OF(files); i++)
         write_file(files[i][0], files[i][1]);
     assert_int_equal(tnr_cgroup_memory_limit("version2", "."), 5000);
     assert_int_equal(tnr_cgroup_memory_limit("version1", "."), 3000);
+    assert_int_equal(tnr_cgroup_processor_limit("version2", "."), 3);
+    assert_int_equal(tnr_cgroup_processor_limit("version1", "."), 1);
+    assert_int_equal(tnr_cgroup_processor_limit("root", "."), UINT64_MAX);
     assert_int_equal(tnr_cgroup_memory_limit("root", "."), UINT64_MAX);
     assert_int_equal(tnr_cgroup_memory_limit("missing", "."), UINT64_MAX);
     for (size_t i = 0; i < COUNT_OF(files); i++)

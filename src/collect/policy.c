@@ -154,7 +154,8 @@ static bool should_be_concurrent(void)
      */
     if (tnr_embedder || tnr_least_nursery() > tnr_size.live + tnr_foreign_bytes())
         return false;
-    double pause = policy.live_cost * (double)(policy.growing ? tnr_size.limit : tnr_size.live);
+    double pause =
+        policy.live_cost * (double)max_size(policy.growing ? tnr_size.limit : tnr_size.live, MB);
     bool small = max_size(tnr_size.limit, tnr_pool_taken() * BLOCK_SIZE) <= SMALL_HEAP;
     return tnr_stores_are_known() && pause > (double)policy.goal * (small ? STOPPED_GOALS : 0.5);
 }
@@ -289,7 +290,7 @@ void tnr_policy_cycle_ended(bool wants_another)
         max_size(excess(tnr_old_bytes(), policy.promoted_while_marking), tnr_old_bytes() / 2);
     /* A stop would have had another processor, and would have had to sweep. */
     policy.full_pause = (double)policy.mark_time * 0.6;
-    policy.live_cost = policy.full_pause / (double)max_size(live, 1);
+    policy.live_cost = policy.full_pause / (double)max_size(live, MB);
     end_cycle(live, policy.mark_time, policy.began_short_of_blocks);
     if (wants_another)
         policy.overdue_at = 0;

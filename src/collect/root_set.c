@@ -19,9 +19,11 @@ typedef struct {
  * so it would keep whatever happens to lie before that, and all that this leads to. C steps through
  * the raw bytes of a plain struct but not through its references, so the plain struct that a word
  * is just past is returned, for the caller to do less about. */
-static cell_place reach_from_stack(tracer *t, uintptr_t value)
+ALWAYS_INLINE cell_place reach_from_stack(tracer *t, uintptr_t value)
 {
     unsigned high_bits = tnr_value_tagging.high_bits;
+    if (!high_bits && value - t->view->base > t->view->extent + CACHE_LINE)
+        return (cell_place){0};
     tnr_reach_ambiguous(t, value);
     if (high_bits)
         tnr_reach_ambiguous(t, value >> high_bits);

@@ -37,8 +37,7 @@ tnr_status tnr_enlist(task_owner owner, void *transfer, const char *name, bool i
 tnr_status tnr_spawn(tnr_thread *self, const tnr_thread_options *options, tnr_function *function,
                      void *argument, bool is_runtimes, tnr_thread **spawned);
 
-/* Parts of joining and releasing that fibers share. The first is as tnr_wait_and_deliver. */
-bool tnr_await_end(task *self, task *t, uint64_t deadline);
+/* Parts of joining and releasing that fibers share. */
 tnr_status tnr_report_end(bool terminated);
 tnr_status tnr_refuse_claim(const char *action);
 

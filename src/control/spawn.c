@@ -21,7 +21,9 @@ NEVER_INLINE void tnr_run_spawned(task *self, tnr_function *body)
 {
     void *argument = self->thread.transfer;
     self->thread.transfer = NULL;
-    frame base = {.type = THREAD_FRAME};
+    frame base; /* clearing all of it would be a tenth of a fiber's life */
+    base.type = THREAD_FRAME;
+    base.target = NULL;
     /* A cleanup may have thrown, and so called off a termination. */
     if (tnr_run_in_frame(self, &base, body, argument))
         self->terminated = false;
@@ -112,12 +114,6 @@ tnr_status tnr_thread_spawn(tnr_thread *self, const tnr_thread_options *options,
     return tnr_spawn(self, options, function, argument, false, spawned);
 }
 
-bool tnr_await_end(task *self, task *t, uint64_t deadline)
-{
-    return tnr_wait_and_deliver(self, &(word_wait){"the end", &t->ended, false, deadline,
-                                                   .holder = &(uintptr_t){(uintptr_t)t}});
-}
-
 tnr_status tnr_report_end(bool terminated)
 {
     return terminated ? tnr_fail(TNR_TERMINATED, "the thread was terminated") : TNR_OK;
@@ -161,8 +157,10 @@ tnr_status tnr_thread_join(tnr_thread *self, tnr_thread *joined, uint64_t deadli
         return tnr_fiber_hooks.join(task_of(self), t, deadline, result);
     /* Nothing is claimed during the wait, so there is nothing to undo if it unwinds. */
     tnr_thread_id id = t->id;
+    const word_wait end = {"the end", &t->ended, false, deadline,
+                           .holder = &(uintptr_t){(uintptr_t)t}};
     while (t->owner == JOINABLE && t->id == id && !__atomic_load_n(&t->ended, __ATOMIC_SEQ_CST))
-        if (!tnr_await_end(task_of(self), t, deadline))
+        if (!tnr_wait_and_deliver(task_of(self), &end))
             return tnr_report_deadline("a thread");
     /* Its destructors may take long, so the claim is given back between tries. */
     for (;;) {

@@ -44,7 +44,7 @@ static void describe_wait(char *line, const thread *t)
 {
     const wait_note *note = t->waiting;
     const task *holder = note->holder ? (const task *)(*note->holder & ~(uintptr_t)1) : NULL;
-    bool is_join = holder && place_of(note, 0) != note->holder;
+    bool is_join = holder && (!note->count || place_of(note, 0) != note->holder);
     name_in(line, (const task *)t);
     APPEND(line, " waits for %s", note->what);
     for (size_t i = 0; !is_join && i < min_size(note->count, PLACES_SHOWN); i++)

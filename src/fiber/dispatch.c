@@ -106,6 +106,8 @@ ALWAYS_INLINE void take_seat(seat *s, fiber *f)
     POKE(s->running, f);
     POKE(s->level, f ? level_of(f) : NO_LEVEL);
     POKE(s->switches, PEEK(s->switches) + 1);
+    if (f)
+        f->seat = s;
     if (f && f->is_tied) {
         f->is_tied = false;
         s->tied--;
@@ -123,15 +125,20 @@ ALWAYS_INLINE void finish_switch(worker *w, thread *self)
         tnr_check_rank(w->seat, fiber_of(self));
 }
 
-ALWAYS_INLINE void switch_to(worker *w, thread *self, thread *next, departure how)
+ALWAYS_INLINE void begin_switch(worker *w, thread *self, thread *next, departure how)
 {
-    int error_number = *w->error_number;
     w->departure = how;
     touch(next);
     if (is_sanitized())
         __sanitizer_start_switch_fiber(how == LEFT_ENDED ? NULL : &self->fake_stack,
                                        next->stack.low,
                                        (size_t)(next->stack.high - next->stack.low));
+}
+
+ALWAYS_INLINE void switch_to(worker *w, thread *self, thread *next, departure how)
+{
+    int error_number = *w->error_number;
+    begin_switch(w, self, next, how);
     w = tnr_cpu_switch(&self->suspended_at, next->suspended_at, w);
     finish_switch(w, self);
     *w->error_number = error_number;
@@ -170,20 +177,49 @@ void tnr_run_from_worker(worker *w, fiber *f)
     switch_to(w, w->own, record_of(f), LEFT_NOTHING);
 }
 
-ALWAYS_INLINE void leave_for(worker *w, fiber *self, fiber *next, departure how, bool tied)
+ALWAYS_INLINE void leave_for(worker *w, fiber *self, thread *next, departure how, bool tied)
 {
     if (tied) {
         self->is_tied = true;
         w->seat->tied++;
     }
-    switch_to(w, record_of(self), next ? record_of(next) : w->own, how);
+    switch_to(w, record_of(self), next, how);
 }
 
-void tnr_fiber_leave(fiber *self, departure how, bool tied)
+ALWAYS_INLINE thread *successor(worker *w)
+{
+    fiber *next = w->seat && !PEEK(tnr_scheduler.host_is_recalled) ? choose_next(w->seat, 0) : NULL;
+    return next ? record_of(next) : w->own;
+}
+
+inline __attribute__((always_inline)) void tnr_fiber_leave(fiber *self, departure how, bool tied)
 {
     worker *w = record_of(self)->carrier->worker;
-    bool goes_on = w->seat && !PEEK(tnr_scheduler.host_is_recalled);
-    leave_for(w, self, goes_on ? choose_next(w->seat, 0) : NULL, how, tied);
+    leave_for(w, self, successor(w), how, tied);
+}
+
+/* Whether a fiber that is waking may skip the queue of a seat. */
+static bool may_go_first(const seat *s, const fiber *f)
+{
+    return !tnr_priorities_are_used && !PEEK(s->must_yield) && (!f->is_tied || f->seat == s);
+}
+
+last_switch tnr_fiber_finish(fiber *self, thread *joiner)
+{
+    worker *w = record_of(self)->carrier->worker;
+    thread *next = NULL;
+    uint32_t suspended = SUSPENDED;
+    if (joiner && atomic_compare_exchange_strong(&joiner->wakeup, &suspended, WOKEN)) {
+        if (may_go_first(w->seat, fiber_of(joiner)))
+            next = joiner;
+        else
+            tnr_make_ready(w->seat->favourite = fiber_of(joiner));
+    } else if (joiner) {
+        tnr_thread_wake(joiner);
+    }
+    next = next ? next : successor(w);
+    begin_switch(w, record_of(self), next, LEFT_ENDED);
+    return (last_switch){next->suspended_at, w};
 }
 
 void tnr_suspend(thread *self, uint64_t deadline)
@@ -207,7 +243,7 @@ ALWAYS_INLINE void yield(fiber *self, fiber *favourite)
     w->seat->favourite = favourite;
     fiber *next = recalled ? NULL : choose_next(w->seat, level_of(self));
     if (next || recalled)
-        leave_for(w, self, next, LEFT_READY, must_stay(self));
+        leave_for(w, self, next ? record_of(next) : w->own, LEFT_READY, must_stay(self));
     else if (tnr_priorities_are_used)
         tnr_check_rank(w->seat, self);
     tnr_atomic_end(public_of(&self->task));

@@ -28,6 +28,9 @@ static inline bool must_stay(const fiber *self)
 /* Leaves its worker, and returns when it has another or the same. Called in a section. */
 void tnr_fiber_leave(fiber *self, departure how, bool tied);
 
+/* Its last step, in a section. It wakes `joiner`, unless that is null. */
+last_switch tnr_fiber_finish(fiber *self, thread *joiner);
+
 /* The hooks for the floors below. */
 void tnr_suspend(thread *self, uint64_t deadline);
 void tnr_resume(thread *t);

@@ -5,7 +5,10 @@
  * One idle seat is the *lookout*. It alone waits for descriptors. While other seats are busy it is
  * *alert*: it takes short naps and looks at their queues by itself, so they need not wake anyone.
  * When they fall quiet it stops being alert, looks once more, and sleeps. Whoever queues a fiber
- * then reads that flag, so one of the two sees the other. A lookout that finds work wakes the next.
+ * then reads its state, so one of the two sees the other. A lookout that finds work wakes the next.
+ *
+ * A seat whose last haul was too little work to pay for the move stays *aloof* for a nap or more:
+ * it neither steals nor is woken to.
  */
 #include "fiber/idle.h"
 
@@ -18,6 +21,8 @@
 #define SEARCH (25 * TNR_MICROSECOND) /* about what sleeping and waking cost */
 #define FIRST_NAP (20 * TNR_MICROSECOND)
 #define LONGEST_NAP (400 * TNR_MICROSECOND)
+
+#define WORTH_STEALING TNR_MICROSECOND /* of work for each fiber */
 
 static seat *any_idle_seat(void)
 {
@@ -74,10 +79,28 @@ static bool steal(seat *thief)
         seat *s = &tnr_scheduler.seats[((size_t)(thief - tnr_scheduler.seats) + i) % count];
         size_t movable = s->movable;
         if (movable && (movable >= BACKLOG || stands_still(s)) &&
-            tnr_move_fibers(s, thief, (s->movable + 1) / 2))
+            (thief->haul = tnr_move_fibers(s, thief, (s->movable + 1) / 2))) {
+            thief->stole_at = tnr_now();
             return true;
+        }
     }
     return false;
+}
+
+static uint64_t longer(uint64_t nap)
+{
+    return min_size(max_size(2 * nap, FIRST_NAP), LONGEST_NAP);
+}
+
+static bool is_aloof(seat *s)
+{
+    if (s->haul) {
+        uint64_t now = tnr_now();
+        s->aloof_for = now - s->stole_at < s->haul * WORTH_STEALING ? longer(s->aloof_for) : 0;
+        s->aloof_until = now + s->aloof_for;
+        s->haul = 0;
+    }
+    return s->aloof_for && tnr_now() < s->aloof_until;
 }
 
 /* Returns inside a section if it finds a fiber. */
@@ -85,7 +108,7 @@ static fiber *look_around(worker *w)
 {
     tnr_atomic_begin(&w->own->public);
     fiber *f = tnr_next_fiber(w);
-    if (!f && (tnr_poll_descriptors() || steal(w->seat)))
+    if (!f && (tnr_poll_descriptors() || (!is_aloof(w->seat) && steal(w->seat))))
         f = tnr_next_fiber(w);
     if (f)
         return f;
@@ -129,19 +152,19 @@ static bool others_are_active(vigil *v)
     return active;
 }
 
-static uint64_t end_of_nap(vigil *v)
+static uint64_t end_of_nap(seat *s, vigil *v)
 {
     if (!others_are_active(v)) {
-        tnr_scheduler.lookout_is_alert = false;
+        tnr_scheduler.lookouts_state = LOOKOUT_ASLEEP;
         if (!others_are_active(v)) {
-            v->nap = FIRST_NAP;
+            v->nap = 0;
             return TNR_FOREVER;
         }
     }
-    tnr_scheduler.lookout_is_alert = true;
-    uint64_t end = tnr_after(v->nap);
-    v->nap = 2 * v->nap < LONGEST_NAP ? 2 * v->nap : LONGEST_NAP;
-    return end;
+    bool aloof = is_aloof(s);
+    tnr_scheduler.lookouts_state = aloof ? LOOKOUT_ALOOF : LOOKOUT_ALERT;
+    v->nap = longer(v->nap);
+    return aloof ? s->aloof_until : tnr_after(v->nap);
 }
 
 static bool become_lookout(seat *s)
@@ -156,7 +179,7 @@ static void rest(worker *w, vigil *v)
     seat *s = w->seat;
     arm(&s->bell);
     bool is_lookout = become_lookout(s);
-    uint64_t deadline = is_lookout ? end_of_nap(v) : TNR_FOREVER;
+    uint64_t deadline = is_lookout ? end_of_nap(s, v) : TNR_FOREVER;
     if (s->count || s->must_yield || !tnr_scheduler.is_wanted)
         disarm(&s->bell);
     else
@@ -168,7 +191,7 @@ static void stop_idling(seat *s)
     s->is_idle = false;
     tnr_scheduler.idle_count--;
     if (tnr_scheduler.lookout == s) {
-        tnr_scheduler.lookout_is_alert = false;
+        tnr_scheduler.lookouts_state = LOOKOUT_ASLEEP;
         tnr_scheduler.lookout = NULL;
     }
     bool must_watch = tnr_poller_descriptor() >= 0;
@@ -178,6 +201,13 @@ static void stop_idling(seat *s)
         tnr_rouse_idle_seat();
     if (s->count || (must_watch && !tnr_scheduler.idle_count))
         ring(&tnr_scheduler.monitor_bell);
+}
+
+/* Only the lookout spins, so that a crowd of idle seats costs no more than one. It does not where
+ * work comes from descriptors, whose other ends may need the processor. */
+static bool may_search(seat *s)
+{
+    return become_lookout(s) && !is_aloof(s) && tnr_poller_descriptor() < 0;
 }
 
 fiber *tnr_find_work(worker *w)
@@ -191,12 +221,13 @@ fiber *tnr_find_work(worker *w)
     seat *s = w->seat;
     tnr_scheduler.idle_count++;
     s->is_idle = true;
-    vigil v = {.nap = FIRST_NAP};
-    /* Only the lookout spins, so that a crowd of idle seats costs no more than one. */
-    for (uint64_t until = become_lookout(s) ? tnr_after(SEARCH) : 0;
-         tnr_scheduler.is_wanted && !(f = look_around(w));)
+    vigil v = {0};
+    uint64_t until = may_search(s) ? tnr_after(SEARCH) : 0;
+    while (!f && tnr_scheduler.is_wanted) {
         if (tnr_now() >= until)
             rest(w, &v);
+        f = look_around(w);
+    }
     stop_idling(s);
     return f;
 }

@@ -15,10 +15,11 @@ void tnr_rouse_idle_seat(void);
 /* After a seat's own worker has queued a fiber there. */
 static inline void announce_here(const seat *s)
 {
-    if (tnr_scheduler.idle_count &&
-        (!tnr_scheduler.lookout_is_alert || PEEK(s->movable) >= BACKLOG) && PEEK(s->movable) &&
-        (PEEK(s->running) || PEEK(s->count) > 1))
-        tnr_rouse_idle_seat();
+    if (tnr_scheduler.idle_count && PEEK(s->movable) && (PEEK(s->running) || PEEK(s->count) > 1)) {
+        int state = tnr_scheduler.lookouts_state;
+        if (state == LOOKOUT_ASLEEP || (state == LOOKOUT_ALERT && PEEK(s->movable) >= BACKLOG))
+            tnr_rouse_idle_seat();
+    }
     if (PEEK(s->running))
         ring(&tnr_scheduler.monitor_bell);
 }

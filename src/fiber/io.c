@@ -23,9 +23,8 @@
 
 #define LOCAL_BACKLOG_RETRY TNR_MILLISECOND
 
-static tnr_status report_errno(const char *action, int number)
+static tnr_status report(int error, const char *action, int number)
 {
-    int error = errno;
     tnr_fail(TNR_IO_ERROR, "cannot %s %d: %s", action, number, strerror(error));
     errno = error;
     return TNR_IO_ERROR;
@@ -39,12 +38,14 @@ static bool has_passed(uint64_t deadline)
 /* It may return early. */
 static tnr_status await_events(task *self, int descriptor, short events, uint64_t deadline)
 {
-    tnr_status status = has_passed(deadline) ? TNR_TIMED_OUT : TNR_OK;
-    if (status == TNR_OK && self->thread.can_suspend)
-        status = tnr_poller_wait(self, descriptor, events, deadline);
-    else if (status == TNR_OK)
+    int error = has_passed(deadline) ? ETIMEDOUT : 0;
+    if (!error && self->thread.can_suspend)
+        error = tnr_poller_wait(self, descriptor, events, deadline);
+    else if (!error)
         tnr_thread_poll(&self->thread, descriptor, events, deadline);
-    return status == TNR_TIMED_OUT ? tnr_report_deadline("a descriptor") : status;
+    if (error == ETIMEDOUT)
+        return tnr_report_deadline("a descriptor");
+    return error ? report(error, "wait for descriptor", descriptor) : TNR_OK;
 }
 
 static tnr_status wait_for(task *self, int descriptor, short events, uint64_t deadline)
@@ -93,12 +94,14 @@ static tnr_status transfer_with_file(task *self, transfer *t, uint64_t deadline)
 {
     struct stat file = {0};
     fstat(t->descriptor, &file);
-    if (!S_ISREG(file.st_mode)) {
+    int flags = S_ISREG(file.st_mode) ? 0 : fcntl(t->descriptor, F_GETFL);
+    /* One that is open only the other way would never be ready, and the call will say so. */
+    if (!S_ISREG(file.st_mode) && (flags & O_ACCMODE) != (t->writes ? O_RDONLY : O_WRONLY)) {
         tnr_status status = wait_for(self, t->descriptor, t->writes ? POLLOUT : POLLIN, deadline);
         if (status != TNR_OK)
             return status;
         /* No more is sure to fit. */
-        if (t->writes && !(fcntl(t->descriptor, F_GETFL) & O_NONBLOCK))
+        if (t->writes && !(flags & O_NONBLOCK))
             t->size = min_size(t->size, PIPE_BUF);
     }
     call_blocking(&self->thread, transfer_blocking, t);
@@ -112,15 +115,17 @@ static tnr_status transfer_some(task *self, transfer *t, uint64_t deadline)
         deliver_in_wait(self);
         t->result = t->writes ? send(t->descriptor, t->buffer, t->size, MSG_DONTWAIT | MSG_NOSIGNAL)
                               : recv(t->descriptor, t->buffer, t->size, MSG_DONTWAIT);
-        if (t->result < 0 && errno == ENOTSOCK)
+        if (t->result < 0 && errno == EAGAIN && !t->writes && self->thread.can_suspend)
+            tnr_note_early_read(t->descriptor);
+        else if (t->result < 0 && errno == ENOTSOCK)
             status = transfer_with_file(self, t, deadline);
         if (t->result >= 0 || status != TNR_OK)
             return status;
         if (errno == EAGAIN)
             status = await_events(self, t->descriptor, t->writes ? POLLOUT : POLLIN, deadline);
         else if (errno != EINTR)
-            status = report_errno(t->writes ? "write to descriptor" : "read from descriptor",
-                                  t->descriptor);
+            status = report(errno, t->writes ? "write to descriptor" : "read from descriptor",
+                            t->descriptor);
         if (status != TNR_OK)
             return status;
     }
@@ -135,6 +140,8 @@ tnr_status tnr_read(tnr_thread *self, int descriptor, void *buffer, size_t size,
         return status;
     if (!length || !size)
         return tnr_fail(TNR_INVALID, "tnr_read needs room for a byte, and a place for the length");
+    if (thread_of(self)->can_suspend && deadline && tnr_read_would_be_early(descriptor))
+        tnr_poller_wait(task_of(self), descriptor, POLLIN, deadline);
     transfer t = {descriptor, false, buffer, size, 0};
     status = transfer_some(task_of(self), &t, deadline);
     *length = status == TNR_OK ? (size_t)t.result : 0;
@@ -171,7 +178,7 @@ tnr_status tnr_accept(tnr_thread *self, int listener, uint64_t deadline, int *co
     if (status == TNR_OK && !connection)
         return tnr_fail(TNR_INVALID, "tnr_accept needs a place for the connection");
     if (status == TNR_OK && make_non_blocking(listener) < 0)
-        return report_errno("accept on descriptor", listener);
+        return report(errno, "accept on descriptor", listener);
     while (status == TNR_OK) {
         deliver_in_wait(task_of(self));
         if ((*connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0)
@@ -179,7 +186,7 @@ tnr_status tnr_accept(tnr_thread *self, int listener, uint64_t deadline, int *co
         if (errno == EAGAIN)
             status = await_events(task_of(self), listener, POLLIN, deadline);
         else if (errno != EINTR && errno != ECONNABORTED)
-            status = report_errno("accept on descriptor", listener);
+            status = report(errno, "accept on descriptor", listener);
     }
     return status;
 }
@@ -217,10 +224,7 @@ tnr_status tnr_connect(tnr_thread *self, int socket, const struct sockaddr *addr
         if (getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error}) != 0)
             error = errno;
     }
-    if (!error)
-        return TNR_OK;
-    errno = error;
-    return report_errno("connect descriptor", socket);
+    return error ? report(error, "connect descriptor", socket) : TNR_OK;
 }
 
 typedef struct {
@@ -247,7 +251,7 @@ tnr_status tnr_wait_for_child(tnr_thread *self, pid_t child, uint64_t deadline, 
     for (pid_t reaped;
          wait.status == TNR_OK && (reaped = waitpid(child, status, WNOHANG)) != child;) {
         if (reaped < 0 || (wait.descriptor = (int)syscall(SYS_pidfd_open, child, 0)) < 0)
-            return report_errno("wait for process", child);
+            return report(errno, "wait for process", child);
         frame f = {.type = CLEANUP_FRAME};
         bool returned = tnr_run_in_frame(task_of(self), &f, await_child, &wait);
         close(wait.descriptor);

@@ -1,5 +1,6 @@
 #include "fiber/life.h"
 
+#include "control/delivery.h"
 #include "control/held.h"
 #include "control/lifecycle.h"
 #include "control/registry.h"
@@ -19,7 +20,7 @@ static void *call_function(tnr_thread *self, void *argument)
     return task_of(self)->function(self, argument);
 }
 
-static void run_fiber(void *record, void *first_worker)
+static last_switch run_fiber(void *record, void *first_worker)
 {
     fiber *self = record;
     task *t = &self->task;
@@ -28,11 +29,9 @@ static void run_fiber(void *record, void *first_worker)
     tnr_forget_stack_locks(t);
     tnr_wind_up(t);
     tnr_atomic_begin(public_of(t));
-    __atomic_store_n(&t->ended, true, __ATOMIC_SEQ_CST);
-    if (!(self->fate & CLAIMED_BY_OWNER))
-        tnr_wake(&t->ended, SIZE_MAX);
-    seat_under(&t->thread)->favourite = self->joiner;
-    tnr_fiber_leave(self, LEFT_ENDED, false);
+    __atomic_store_n(&t->ended, true, __ATOMIC_RELAXED); /* the next store orders it */
+    self->is_done = true;
+    return tnr_fiber_finish(self, self->joiner);
 }
 
 static void free_fiber(worker *w, fiber *f)
@@ -52,8 +51,7 @@ void tnr_fiber_has_left(worker *w, fiber *f)
 bool tnr_fiber_is_in_use(const thread *t)
 {
     const fiber *f = (const fiber *)t;
-    return !(f->fate & CLAIMED_BY_OWNER) || f->task.is_listed ||
-           !(f->fate & STACK_IS_LEFT || __atomic_load_n(&f->task.ended, __ATOMIC_SEQ_CST));
+    return !(f->fate & CLAIMED_BY_OWNER) || !(f->fate & STACK_IS_LEFT || f->is_done);
 }
 
 /* Sets what the last fiber in this record may have left changed. The queue's lock publishes it all.
@@ -82,7 +80,7 @@ static void renew(fiber *f, const tnr_fiber_options *options)
     t->id = next_fiber_id(record->slot, t->id);
     f->migration = options->migration;
     f->seat = NULL;
-    f->joiner = NULL;
+    POKE(f->is_done, false);
     f->error.status = TNR_OK;
 }
 
@@ -146,16 +144,28 @@ static bool is_unclaimed(const fiber *f, tnr_thread_id id)
 
 /* The joined fiber goes next if it can, and then the joiner, so a tree of fibers is run depth
  * first, in few stacks. */
+ALWAYS_INLINE wait_result await_end(task *self, fiber *f, uint64_t deadline)
+{
+    if (self->thread.can_suspend)
+        seat_under(&self->thread)->favourite = f;
+    wait_note note = {"the end", .holder = &(uintptr_t){(uintptr_t)f}, .is_endless = true};
+    wait_result result = tnr_await(self, &note, &f->is_done, self->priority, deadline);
+    POKE(f->joiner, NULL); /* at worst it is woken for nothing */
+    if (result != WAIT_WOKEN)
+        deliver_in_wait(self);
+    return result;
+}
+
+/* The joiner names itself and then reads is_done, and the fiber does the reverse. */
 tnr_status tnr_join_fiber(task *self, task *joined, uint64_t deadline, void **result)
 {
     fiber *f = fiber_of(joined);
     tnr_thread_id id = joined->id;
-    while (is_unclaimed(f, id) && !__atomic_load_n(&joined->ended, __ATOMIC_SEQ_CST)) {
-        if (self->thread.can_suspend) {
-            f->joiner = fiber_of(self);
-            seat_under(&self->thread)->favourite = f;
-        }
-        if (!tnr_await_end(self, joined, deadline))
+    while (is_unclaimed(f, id) && !f->is_done) {
+        thread *nobody = NULL;
+        if (!atomic_compare_exchange_strong(&f->joiner, &nobody, &self->thread))
+            return tnr_fail(TNR_INVALID, "cannot join a fiber that another is joining");
+        if (await_end(self, f, deadline) == WAIT_TIMED_OUT)
             return tnr_report_deadline("a fiber");
     }
     void *value = joined->thread.transfer;

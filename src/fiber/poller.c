@@ -13,13 +13,15 @@
 
 enum {
     MAX_DESCRIPTORS = 1 << 24,
-    EVENTS_AT_A_TIME = 128
+    EVENTS_AT_A_TIME = 128,
+    READS_BETWEEN_TRIES = 7
 };
 
 typedef struct {
     futex_lock lock;
-    uint32_t wanted;
-    uintptr_t events; /* a count, to wait on */
+    uint16_t wanted;
+    _Atomic uint8_t waits_first; /* a hint, so a new file of this number may inherit it */
+    uintptr_t events;            /* a count, to wait on */
 } watch;
 
 static struct {
@@ -85,6 +87,21 @@ bool tnr_poll_descriptors(void)
     return any;
 }
 
+void tnr_note_early_read(int descriptor)
+{
+    if (descriptor < MAX_DESCRIPTORS)
+        POKE(poller.watches[descriptor].waits_first, READS_BETWEEN_TRIES);
+}
+
+bool tnr_read_would_be_early(int descriptor)
+{
+    uint8_t left =
+        (unsigned)descriptor < MAX_DESCRIPTORS ? PEEK(poller.watches[descriptor].waits_first) : 0;
+    if (left)
+        POKE(poller.watches[descriptor].waits_first, (uint8_t)(left - 1));
+    return left;
+}
+
 /* Returns zero or an error number. */
 static int arm_once(watch *w, int descriptor, short events)
 {
@@ -92,15 +109,14 @@ static int arm_once(watch *w, int descriptor, short events)
     if (epoll_ctl(poller.epoll, EPOLL_CTL_MOD, descriptor, &event) != 0 &&
         (errno != ENOENT || epoll_ctl(poller.epoll, EPOLL_CTL_ADD, descriptor, &event) != 0))
         return errno;
-    w->wanted = event.events;
+    w->wanted = (uint16_t)event.events;
     return 0;
 }
 
-tnr_status tnr_poller_wait(task *self, int descriptor, short events, uint64_t deadline)
+int tnr_poller_wait(task *self, int descriptor, short events, uint64_t deadline)
 {
     if (descriptor >= MAX_DESCRIPTORS)
-        return tnr_fail(TNR_INVALID, "a fiber cannot wait for descriptor %d: the limit is %d",
-                        descriptor, MAX_DESCRIPTORS - 1);
+        return EMFILE;
     /* The lookout may be asleep without the poller. */
     if (!poller.is_used && !atomic_exchange(&poller.is_used, true)) {
         tnr_rouse_idle_seat();
@@ -114,10 +130,9 @@ tnr_status tnr_poller_wait(task *self, int descriptor, short events, uint64_t de
     int error = arm_once(w, descriptor, events);
     drop_lock(&w->lock);
     tnr_atomic_end(public_of(self));
-    errno = error ? error : saved_errno;
+    errno = saved_errno;
     if (error)
-        return tnr_fail(TNR_IO_ERROR, "cannot wait for descriptor %d: %s", descriptor,
-                        strerror(error));
+        return error;
     const word_wait wait = {"a descriptor", &w->events, seen, deadline, .is_for_outside = true};
-    return tnr_wait_and_deliver(self, &wait) ? TNR_OK : TNR_TIMED_OUT;
+    return tnr_wait_and_deliver(self, &wait) ? 0 : ETIMEDOUT;
 }

@@ -20,5 +20,10 @@ bool tnr_poll_descriptors(void);
 uint32_t tnr_poll_count(void);
 
 /* Waits until a descriptor may have one of poll's events, and runs interrupts. It may return for no
- * reason. TNR_TIMED_OUT comes with no message. */
-tnr_status tnr_poller_wait(task *self, int descriptor, short events, uint64_t deadline);
+ * reason. Returns zero or an error number, such as ETIMEDOUT. */
+int tnr_poller_wait(task *self, int descriptor, short events, uint64_t deadline);
+
+/* A socket that a read has found empty is mostly one that answers requests. Waiting first then
+ * saves a system call, and gives the other connections their turn. */
+void tnr_note_early_read(int descriptor);
+bool tnr_read_would_be_early(int descriptor);

@@ -21,7 +21,7 @@ static void unlock_both(seat *a, seat *b)
 /* It never seems to be on no queue, so tnr_requeue finds it. */
 static void move(fiber *f, seat *from, seat *to)
 {
-    unlink_fiber(from, f);
+    unlink_fiber(from, f, f->queued_level);
     link_fiber(to, f);
 }
 

@@ -3,40 +3,64 @@
 
 #include "fiber/state.h"
 
-/* The first four need the seat's lock. */
+/* These need the seat's lock. */
 
-static inline void count_queued(seat *s, const fiber *f, int change)
-{
-    level_queue *queue = &s->queues[f->queued_level];
-    uint32_t bit = 1U << f->queued_level;
-    POKE(s->count, PEEK(s->count) + (uint32_t)change);
-    POKE(s->levels, (PEEK(s->levels) & ~bit) | (queue->first ? bit : 0));
-    if (f->is_tied)
-        return;
-    queue->movable += (size_t)change;
-    POKE(s->movable, PEEK(s->movable) + (uint32_t)change);
-    POKE(s->movable_levels, (PEEK(s->movable_levels) & ~bit) | (queue->movable ? bit : 0));
-}
+#define ADD_TO(place, change) POKE(place, PEEK(place) + (uint32_t)(change))
 
 ALWAYS_INLINE void link_fiber(seat *s, fiber *f)
 {
-    f->queued_level = level_of(f);
-    level_queue *queue = &s->queues[f->queued_level];
+    int level = f->queued_level = level_of(f);
+    level_queue *queue = &s->queues[level];
     f->next = NULL;
-    f->previous = queue->last;
-    *(queue->last ? &queue->last->next : &queue->first) = f;
+    if ((f->previous = queue->last)) {
+        f->previous->next = f;
+    } else {
+        queue->first = f;
+        ADD_TO(s->levels, 1U << level);
+    }
     queue->last = f;
     f->seat = s;
     POKE(f->queued_on, s);
-    count_queued(s, f, 1);
+    ADD_TO(s->count, 1);
+    if (f->is_tied)
+        return;
+    ADD_TO(s->movable, 1);
+    if (!queue->movable++)
+        ADD_TO(s->movable_levels, 1U << level);
 }
 
-ALWAYS_INLINE void unlink_fiber(seat *s, fiber *f)
+ALWAYS_INLINE void unlink_fiber(seat *s, const fiber *f, int level)
 {
-    level_queue *queue = &s->queues[f->queued_level];
-    *(f->previous ? &f->previous->next : &queue->first) = f->next;
-    *(f->next ? &f->next->previous : &queue->last) = f->previous;
-    count_queued(s, f, -1);
+    level_queue *queue = &s->queues[level];
+    fiber *next = f->next, *previous = f == queue->first ? NULL : f->previous;
+    if (previous)
+        previous->next = next;
+    else
+        queue->first = next;
+    /* The first one's link back is never read, so the next fiber need not be in the cache. */
+    if (!next)
+        queue->last = previous;
+    else if (previous)
+        next->previous = previous;
+    if (!previous && !next)
+        ADD_TO(s->levels, -(1U << level));
+    ADD_TO(s->count, -1);
+    if (f->is_tied)
+        return;
+    ADD_TO(s->movable, -1);
+    if (!--queue->movable)
+        ADD_TO(s->movable_levels, -(1U << level));
+}
+
+/* What a switch to it will read first. */
+ALWAYS_INLINE void prefetch_fiber(const fiber *f)
+{
+    if (!f)
+        return;
+    __builtin_prefetch(f);
+    __builtin_prefetch(&f->task.thread.suspended_at);
+    __builtin_prefetch(&f->task.priority);
+    __builtin_prefetch(&f->next);
 }
 
 /* Takes the next of the highest level, unless that is below `least`. */
@@ -48,7 +72,8 @@ ALWAYS_INLINE fiber *take_next(seat *s, int least, fiber *favourite)
     bool favoured =
         favourite && PEEK(favourite->queued_on) == s && favourite->queued_level == level;
     fiber *f = favoured ? favourite : s->queues[level].first;
-    unlink_fiber(s, f);
+    unlink_fiber(s, f, level);
+    prefetch_fiber(s->queues[level].first);
     POKE(f->queued_on, NULL);
     if (!favoured)
         POKE(s->turns, PEEK(s->turns) + 1);

@@ -20,6 +20,7 @@
 #include "platform/memory.h"
 #include "roots/fibers.h"
 #include "roots/roots.h"
+#include "thread/sleep.h"
 #include "thread/world.h"
 
 #define MONITOR_STACK (256 * KB) /* the deadlock callback runs there */
@@ -191,8 +192,23 @@ bool tnr_scheduler_retire(task *self)
     return retires;
 }
 
+static bool is_not_ending(void *unused, thread *t)
+{
+    (void)unused;
+    return task_of(t)->is_listed || fiber_of(t)->is_done || !tnr_fiber_is_in_use(t);
+}
+
+/* A fiber that has been seen to end, because it is no longer listed, has a few steps left. */
+static void await_ending_fibers(task *self)
+{
+    for (uint64_t deadline = tnr_after(TNR_SECOND);
+         !tnr_each_fiber(false, is_not_ending, NULL) && tnr_now() < deadline;)
+        tnr_thread_sleep(&self->thread, tnr_after(50 * TNR_MICROSECOND));
+}
+
 static tnr_status stop(task *self)
 {
+    await_ending_fibers(self);
     tnr_mutex_lock(public_of(self), &mutex, TNR_FOREVER);
     size_t threads = 0, fibers = 0;
     if (monitor && close_if_unused(self, &threads, &fibers)) {

@@ -32,12 +32,13 @@ typedef struct fiber {
     struct fiber *next, *previous;    /* in a queue; or the first, among the free */
     _Atomic(struct seat *) queued_on; /* changed under that seat's lock */
     struct seat *seat;                /* where it last ran, or is to */
-    struct fiber *joiner;             /* a hint */
+    _Atomic(thread *) joiner;         /* while it waits */
     int queued_level;
     tnr_migration migration;
     _Atomic uint32_t fate;
     uint8_t stack_class;
     bool is_tied;
+    atomic_bool is_done;
     error_state error;
 } fiber;
 
@@ -67,6 +68,10 @@ typedef struct seat {
     atomic_bool is_idle;
     _Atomic uint64_t blocking_call; /* its number, or zero; whoever clears it has the seat */
     uint64_t blocking_calls;
+
+    /* Its worker's: see idle.c. */
+    size_t haul;
+    uint64_t stole_at, aloof_for, aloof_until;
 
     /* What the monitor saw last. */
     uint64_t seen_call;
@@ -123,7 +128,11 @@ typedef struct {
     /* The idle seats: see idle.c. */
     _Alignas(CACHE_LINE) _Atomic uint32_t idle_count;
     _Atomic(seat *) lookout;
-    atomic_bool lookout_is_alert;
+    _Atomic enum {
+        LOOKOUT_ASLEEP,
+        LOOKOUT_ALERT,
+        LOOKOUT_ALOOF
+    } lookouts_state;
 
     doorbell monitor_bell; /* armed while it is not ticking */
 } scheduler_state;

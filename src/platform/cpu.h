@@ -53,6 +53,12 @@ bool tnr_context_single_step(ucontext_t *context, bool step);
  * returns `message`. */
 void *tnr_cpu_switch(char **from, char *to, void *message);
 
-/* Returns the pointer of a stack whose first switch calls a function, which must not return. */
-typedef void stack_function(void *argument, void *message);
+typedef struct {
+    char *to;
+    void *message;
+} last_switch;
+
+/* Returns the pointer of a stack whose first switch calls a function, with the present
+ * floating-point modes. The function returns its last switch. */
+typedef last_switch stack_function(void *argument, void *message);
 char *tnr_cpu_prepare(char *top, stack_function *function, void *argument);

@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
@@ -217,4 +218,63 @@ int run_in_child(void (*function)(void), char *output, size_t size)
     fclose(from_child);
     require(waitpid(child, &status, 0) == child);
     return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+bool is_under_sanitizer(void)
+{
+    return dlsym(RTLD_DEFAULT, "__asan_init") != NULL;
+}
+
+int start_one_worker(void **state)
+{
+    (void)state;
+    start_with((tnr_options){.workers = 1});
+    return 0;
+}
+
+int start_two_workers(void **state)
+{
+    (void)state;
+    start_with((tnr_options){.workers = 2});
+    return 0;
+}
+
+tnr_thread *spawn_with(tnr_fiber_options options, tnr_function *function, void *argument)
+{
+    tnr_thread *fiber;
+    assert_ok(tnr_fiber_spawn(tnr_self(), &options, function, argument, &fiber));
+    return fiber;
+}
+
+tnr_thread *spawn_fiber(tnr_function *function, void *argument)
+{
+    return spawn_with((tnr_fiber_options){0}, function, argument);
+}
+
+void in_fiber(void (*function)(tnr_thread *self))
+{
+    join(spawn_fiber(call_function, &function));
+}
+
+void *result_of(tnr_thread *thread)
+{
+    void *result;
+    assert_ok(tnr_thread_join(tnr_self(), thread, TNR_FOREVER, &result));
+    return result;
+}
+
+void cancel(tnr_thread *thread)
+{
+    assert_ok(tnr_terminate(tnr_self(), tnr_thread_id_of(thread)));
+    require(tnr_thread_join(tnr_self(), thread, TNR_FOREVER, NULL) == TNR_TERMINATED);
+}
+
+size_t count_waits(const char *text)
+{
+    char waits[16 * KB];
+    assert_ok(tnr_describe_waits(tnr_self(), waits, sizeof waits));
+    size_t count = 0;
+    for (const char *at = waits; (at = strstr(at, text)); at++)
+        count++;
+    return count;
 }

@@ -49,8 +49,7 @@ _Noreturn void abort_test(const char *condition, const char *file, int line);
 
 #define assert_ok(status) require((status) == TNR_OK)
 #define assert_error(status, text) check_error(status, text, __FILE__, __LINE__)
-#define assert_fails(call, status, text) \
-    (assert_int_equal(call, status), assert_error(status, text))
+#define assert_fails(call, status, text) (require((call) == (status)), assert_error(status, text))
 void check_error(tnr_status status, const char *text, const char *file, int line);
 
 static inline node *new_node(tnr_thread *self, node *next, long value)
@@ -113,3 +112,37 @@ void *spin_forever(tnr_thread *self, void *started);
 /* Returns the child's exit status, or minus the signal that killed it, and what it wrote to stderr.
  */
 int run_in_child(void (*function)(void), char *output, size_t size);
+
+/* Counts are smaller under AddressSanitizer, which maps megabytes for each fiber. */
+#define SCALED(count) (is_under_sanitizer() ? (count) / 50 : (count))
+bool is_under_sanitizer(void);
+
+#define ON_ONE_WORKER(test) cmocka_unit_test_setup_teardown(test, start_one_worker, shut_down)
+#define ON_TWO_WORKERS(test) cmocka_unit_test_setup_teardown(test, start_two_workers, shut_down)
+int start_one_worker(void **state);
+int start_two_workers(void **state);
+
+/* A test whose body runs in a fiber, `self`. */
+#define FIBER_TEST(name)                       \
+    static void name##_body(tnr_thread *self); \
+    TEST(name)                                 \
+    {                                          \
+        in_fiber(name##_body);                 \
+    }                                          \
+    static void name##_body(__attribute__((unused)) tnr_thread *self)
+
+void in_fiber(void (*function)(tnr_thread *self));
+tnr_thread *spawn_fiber(tnr_function *function, void *argument);
+tnr_thread *spawn_with(tnr_fiber_options options, tnr_function *function, void *argument);
+void *result_of(tnr_thread *thread);
+
+/* Terminates it and joins it. */
+void cancel(tnr_thread *thread);
+
+/* Lets others run until a condition holds. */
+#define until(condition) \
+    while (!(condition)) \
+    assert_ok(tnr_sleep_until(tnr_self(), tnr_after(50 * TNR_MICROSECOND)))
+
+/* How many lines of tnr_describe_waits have this text. */
+size_t count_waits(const char *text);

@@ -62,10 +62,31 @@ static void collect_while_held(tnr_function *holder)
     join(thread);
 }
 
+/* A fiber of higher priority preempts it, and collects. */
+static void *collect_in_fiber(tnr_thread *self, void *unused)
+{
+    (void)self;
+    collect(TNR_COLLECT_MINOR);
+    collect(TNR_COLLECT_COMPACT);
+    collected = true;
+    return unused;
+}
+
+static void collect_while_suspended(tnr_function *holder)
+{
+    holding = collected = false;
+    elsewhere(make_hidden);
+    tnr_thread *fiber = spawn_fiber(holder, NULL);
+    spin_until(&holding);
+    join(spawn_with((tnr_fiber_options){.priority = 1}, collect_in_fiber, NULL));
+    join(fiber);
+}
+
 static void start_poisoning(void)
 {
     const tnr_value boxed = (tnr_value)0xfffc << 48;
-    start_with((tnr_options){.stress = UINT32_MAX, .tagging = tnr_nan_boxing(boxed, boxed, 48)});
+    start_with((tnr_options){
+        .workers = 1, .stress = UINT32_MAX, .tagging = tnr_nan_boxing(boxed, boxed, 48)});
 }
 
 TEST(any_register_of_a_stopped_thread_is_a_root)
@@ -75,6 +96,15 @@ TEST(any_register_of_a_stopped_thread_is_a_root)
         collect_while_held(holders[i]);
     if (__builtin_cpu_supports("avx"))
         collect_while_held(in_upper_ymm);
+}
+
+TEST(any_register_of_a_preempted_fiber_is_a_root)
+{
+    start_poisoning();
+    for (size_t i = 0; i < COUNT_OF(holders); i++)
+        collect_while_suspended(holders[i]);
+    if (__builtin_cpu_supports("avx"))
+        collect_while_suspended(in_upper_ymm);
 }
 
 static void *collect_from_other_thread(void *unused)
@@ -93,6 +123,12 @@ static void collect_here(void)
 {
     collect(TNR_COLLECT_COMPACT);
     holding = true;
+}
+
+static void yield(void)
+{
+    for (holding = true; !collected;)
+        tnr_yield(tnr_self());
 }
 
 static void (*volatile callee)(void);
@@ -126,5 +162,15 @@ TEST(a_callee_saved_register_is_a_root_while_blocking_or_collecting)
     }
 }
 
-RUN_TESTS(WITH_OPTIONS(any_register_of_a_stopped_thread_is_a_root),
+TEST(a_callee_saved_register_is_a_root_across_a_switch)
+{
+    start_poisoning();
+    callee = yield;
+    for (size_t i = 0; i < COUNT_OF(callers); i++)
+        collect_while_suspended(callers[i]);
+}
+
+RUN_TESTS(WITH_OPTIONS(any_register_of_a_preempted_fiber_is_a_root),
+          WITH_OPTIONS(a_callee_saved_register_is_a_root_across_a_switch),
+          WITH_OPTIONS(any_register_of_a_stopped_thread_is_a_root),
           WITH_OPTIONS(a_callee_saved_register_is_a_root_while_blocking_or_collecting))

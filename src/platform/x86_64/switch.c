@@ -12,25 +12,9 @@ void tnr_cpu_begin(void);
 
 /* Loading the floating-point modes is slow, and they are mostly the same. An x87 flag that the new
  * modes unmask would trap. */
-__asm__(".text\n"
-        ".p2align 4\n"
-        ".globl tnr_cpu_switch\n"
-        ".hidden tnr_cpu_switch\n"
-        ".type tnr_cpu_switch, @function\n"
-        "tnr_cpu_switch:\n"
-        ".cfi_startproc\n"
-        ".irp saved, rbp, rbx, r12, r13, r14, r15\n"
-        "    push %\\saved\n"
-        "    .cfi_adjust_cfa_offset 8\n"
-        "    .cfi_rel_offset %\\saved, 0\n"
-        ".endr\n"
-        "    push $0\n"
-        "    .cfi_adjust_cfa_offset 8\n"
-        "    stmxcsr (%rsp)\n"
-        "    fnstcw 4(%rsp)\n"
+__asm__(".macro resume_stack\n"
         "    mov (%rsp), %eax\n"
         "    movzwl 4(%rsp), %ecx\n"
-        "    mov %rsp, (%rdi)\n"
         "    mov %rsi, %rsp\n"
         "    cmp (%rsp), %eax\n"
         "    je 1f\n"
@@ -47,10 +31,36 @@ __asm__(".text\n"
         "    .cfi_restore %\\saved\n"
         ".endr\n"
         "    mov %rdx, %rax\n"
+        ".endm\n"
+
+        ".macro push_float_state\n"
+        "    push $0\n"
+        "    .cfi_adjust_cfa_offset 8\n"
+        "    stmxcsr (%rsp)\n"
+        "    fnstcw 4(%rsp)\n"
+        ".endm\n"
+
+        ".pushsection .text\n"
+        ".p2align 4\n"
+        ".globl tnr_cpu_switch\n"
+        ".hidden tnr_cpu_switch\n"
+        ".type tnr_cpu_switch, @function\n"
+        "tnr_cpu_switch:\n"
+        ".cfi_startproc\n"
+        ".irp saved, rbp, rbx, r12, r13, r14, r15\n"
+        "    push %\\saved\n"
+        "    .cfi_adjust_cfa_offset 8\n"
+        "    .cfi_rel_offset %\\saved, 0\n"
+        ".endr\n"
+        "    push_float_state\n"
+        "    mov %rsp, (%rdi)\n"
+        "    resume_stack\n"
         "    ret\n"
         ".cfi_endproc\n"
         ".size tnr_cpu_switch, . - tnr_cpu_switch\n"
 
+        /* It ends with a jump, which leaves the processor's stack of returns as it found it. So a
+         * fiber that joins a new one has its own returns predicted. */
         ".globl tnr_cpu_begin\n"
         ".hidden tnr_cpu_begin\n"
         ".type tnr_cpu_begin, @function\n"
@@ -61,14 +71,20 @@ __asm__(".text\n"
         "    mov %r12, %rdi\n"
         "    mov %rax, %rsi\n"
         "    call *%rbx\n"
-        "    ud2\n"
+        "    mov %rax, %rsi\n"
+        "    .cfi_def_cfa_offset 56\n"
+        "    push_float_state\n"
+        "    resume_stack\n"
+        "    pop %rcx\n"
+        "    jmp *%rcx\n"
         ".cfi_endproc\n"
-        ".size tnr_cpu_begin, . - tnr_cpu_begin\n");
+        ".size tnr_cpu_begin, . - tnr_cpu_begin\n"
+        ".popsection\n");
 
 UNSANITIZED char *tnr_cpu_prepare(char *top, stack_function *function, void *argument)
 {
     left_frame *frame = (left_frame *)((uintptr_t)top & -(uintptr_t)16) - 1;
-    *frame = (left_frame){.float_state = CPU_DEFAULT_FLOAT_STATE,
+    *frame = (left_frame){.float_state = cpu_get_float_state(),
                           .r12 = (uintptr_t)argument,
                           .rbx = (uintptr_t)function,
                           .resume = tnr_cpu_begin};
