@@ -230,14 +230,15 @@ static void abandon_a_crowd(tnr_thread *self)
 
 static void cancel_leftovers(void)
 {
-    tnr_thread_info infos[1000];
-    for (bool any = true; any;) {
-        size_t count = tnr_list_threads(main_thread, infos, COUNT_OF(infos));
-        any = false;
-        for (size_t i = 0; i < count && i < COUNT_OF(infos); i++)
-            if (infos[i].is_fiber && tnr_terminate(main_thread, infos[i].id) == TNR_OK)
-                any = true;
+    static tnr_thread_info infos[30000];
+    size_t count = tnr_list_threads(main_thread, infos, COUNT_OF(infos)), threads = 0;
+    require(count <= COUNT_OF(infos));
+    for (size_t i = 0; i < count; i++) {
+        threads += !infos[i].is_fiber;
+        if (infos[i].is_fiber)
+            tnr_terminate(main_thread, infos[i].id);
     }
+    until(tnr_list_threads(main_thread, NULL, 0) == threads);
 }
 
 /* A stale word may keep a few. */

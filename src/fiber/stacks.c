@@ -8,6 +8,7 @@
 
 #include <tenure/collect.h>
 
+#include "collect/collector.h"
 #include "collect/sizing.h"
 #include "control/lifecycle.h"
 #include "control/registry.h"
@@ -54,6 +55,10 @@ typedef struct {
 static struct {
     futex_lock lock;
     stack_pool pools[CLASSES];
+    /* Stacks in use; and since the collection that began this budget, the fewest, and the most by
+     * which they have risen above that. */
+    size_t in_use, fewest, rise;
+    uint64_t budget;
     _Atomic size_t protected_guards; /* each of which takes two mappings */
     _Atomic size_t most_mappings;
 } stacks;
@@ -90,12 +95,37 @@ static memory_range slot_at(stack_chunk *chunk, size_t index)
     return (memory_range){low, low + slot_size(chunk->stack_class)};
 }
 
-static void count_in_use(ptrdiff_t change)
+static ptrdiff_t bytes_of(size_t count)
 {
-    tnr_count_foreign(change * (ptrdiff_t)tnr_page_size());
+    return (ptrdiff_t)(count * tnr_page_size());
 }
 
-/* These three need the lock. */
+/* Only a new rise brings a collection nearer, so batches of fibers that come and go cost none. It
+ * waits for the end of the caller's section. */
+static void count_taken(thread *self, size_t count)
+{
+    take_lock(&stacks.lock);
+    if (stacks.budget != tnr_budget_number()) {
+        stacks.budget = tnr_budget_number();
+        stacks.fewest = stacks.in_use;
+        stacks.rise = 0;
+    }
+    stacks.in_use += count;
+    size_t growth = excess(stacks.in_use - stacks.fewest, stacks.rise);
+    stacks.rise += growth;
+    drop_lock(&stacks.lock);
+    tnr_count_foreign(bytes_of(count - growth));
+    tnr_add_foreign_bytes(&self->public, bytes_of(growth));
+}
+
+/* These four need the lock. */
+static void count_returned(size_t count)
+{
+    stacks.in_use -= count;
+    stacks.fewest = min_size(stacks.fewest, stacks.in_use);
+    tnr_count_foreign(-bytes_of(count));
+}
+
 static void add_cold(stack_chunk *chunk, uint64_t slots)
 {
     stack_pool *pool = &stacks.pools[chunk->stack_class];
@@ -218,20 +248,14 @@ static fiber *take_warm(worker *w, uint8_t stack_class)
     while (w && w->free_count < BATCH && pool->warm)
         keep(w, pop_warm(pool));
     drop_lock(&stacks.lock);
-    if (f)
-        count_in_use(1 + (w ? (ptrdiff_t)w->free_count : 0));
     return f;
 }
 
 static NEVER_INLINE fiber *take_slowly(thread *self, worker *w, uint8_t stack_class)
 {
     fiber *f = take_warm(w, stack_class);
-    if (f)
-        return f;
-    f = take_cold(stack_class);
-    /* Only new memory brings a collection nearer. That waits for the end of the section. */
-    if (f)
-        tnr_add_foreign_bytes(&self->public, (ptrdiff_t)tnr_page_size());
+    if (f || (f = take_cold(stack_class)))
+        count_taken(self, 1 + (w ? w->free_count : 0));
     return f;
 }
 
@@ -268,8 +292,8 @@ static void return_kept(worker *w, size_t count)
     take_lock(&stacks.lock);
     for (size_t i = 0; i < count; i++)
         push_warm(take_kept(w));
+    count_returned(count);
     drop_lock(&stacks.lock);
-    count_in_use(-(ptrdiff_t)count);
 }
 
 void tnr_free_fiber(worker *w, fiber *f)
@@ -282,8 +306,8 @@ void tnr_free_fiber(worker *w, fiber *f)
     }
     take_lock(&stacks.lock);
     push_warm(f);
+    count_returned(1);
     drop_lock(&stacks.lock);
-    count_in_use(-1);
 }
 
 void tnr_return_free_fibers(worker *w)
@@ -358,6 +382,7 @@ void tnr_forget_stacks(fiber *survivor)
 {
     stacks.lock = (futex_lock){0};
     memset(stacks.pools, 0, sizeof stacks.pools);
+    count_returned(excess(stacks.in_use, survivor != NULL));
     tnr_forget_fibers();
     for (size_t i = 0; i < tnr_fiber_chunk_count(); i++)
         ((stack_chunk *)tnr_fiber_chunk(i))->cold = 0;

@@ -112,7 +112,8 @@ size_t tnr_native_count_others(const char *prefix)
     for (const struct dirent *entry; threads && (entry = readdir(threads));) {
         char path[NAME_MAX + sizeof "/comm"], name[16] = "";
         snprintf(path, sizeof path, "%s/comm", entry->d_name);
-        int file = openat(dirfd(threads), path, O_RDONLY | O_CLOEXEC);
+        int file =
+            entry->d_name[0] == '.' ? -1 : openat(dirfd(threads), path, O_RDONLY | O_CLOEXEC);
         if (file < 0)
             continue;
         count +=
