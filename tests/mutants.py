@@ -18,7 +18,9 @@ class Mutant(NamedTuple):
 
 ATOMIC = "include/tenure/pseudo_atomic.h"
 BINDINGS = "include/tenure/bindings.h"
+DISPATCH = "src/fiber/dispatch.c"
 LAYER = "libs/libgc/"
+ROOT_SET = "src/collect/root_set.c"
 WORLD = "src/thread/world.c"
 
 MUTANTS = [
@@ -128,6 +130,49 @@ MUTANTS = [
            "sigdelset(&allowed, layer_settings.thr_restart_signal);", ""),
     Mutant("libgc: results are not roots", "libgc_threads", LAYER + "collection.c",
            "layer_visit_results(&first->visitor);", ""),
+    Mutant("fibers: a switch is not atomic", "fiber_stepping", DISPATCH,
+           "    w = tnr_cpu_switch(", "    next->public.atomic_depth = 0; self->public.atomic_depth = 0;"
+           "w = tnr_cpu_switch("),
+    Mutant("fibers: a stop stays with the one that left", "fiber_stepping", DISPATCH,
+           "if (left->public.interrupted)", "if (false)"),
+    Mutant("fibers: one that runs stays aged", "fiber_roots", DISPATCH, "touch(next);", ""),
+    Mutant("fibers: errno stays with the worker", "migration", DISPATCH,
+           "*w->error_number = error_number;", "(void)error_number;"),
+    Mutant("fibers: errno's address is kept", "migration", "include/tenure/fiber.h",
+           "#define errno (*tnr_errno_address())", "#define errno (*__errno_location())"),
+    Mutant("fibers: the signal stack migrates", "migration", "src/control/delivery.c",
+           "detach_from_signal_stack(copy);", "(void)copy;"),
+    Mutant("fibers: a preempted one is not tied", "scheduling", "src/control/delivery.c",
+           "self->thread.unexpected_depth += !waiting;", "waiting = true;"),
+    Mutant("fibers: an early wake-up is lost", "channels", DISPATCH,
+           "            tnr_make_ready(left);", "            record_of(left)->wakeup = SUSPENDED;"),
+    Mutant("fibers: a receiver stays aged", "fiber_roots", "src/sync/channel.c",
+           "touch(partner);", ""),
+    Mutant("fibers: an interrupt's target stays aged", "fiber_roots", "src/control/interrupts.c",
+           "touch(&target->thread);", ""),
+    Mutant("fibers: the mark is not handed the recent", "fiber_roots", "src/collect/cycle.c",
+           "tnr_push_fibers(t, true);", ""),
+    Mutant("fibers: one in doubt pins nothing", "fiber_roots", ROOT_SET,
+           "tnr_scan_suspended(f, pin_from_fiber, t);", ""),
+    Mutant("fibers: a minor collection reads all", "fiber_roots", ROOT_SET,
+           "tnr_each_fiber(recent, reach_or_pin_stack", "tnr_each_fiber(false, reach_or_pin_stack"),
+    Mutant("fibers: an ending one does not wait for a finder", "fibers", "src/control/registry.c",
+           "self->thread.is_fiber && !self->is_known", "self->thread.is_fiber"),
+    Mutant("fibers: a select is claimed twice", "channels", "src/sync/channel.c",
+           "atomic_compare_exchange_strong(&w->selection->chosen, &none, w)",
+           "(none = w->selection->chosen = w)"),
+    Mutant("fibers: a select queues without looking", "channels", "src/sync/select.c",
+           "ready = is_ready(&cases[i], &queued->selection);", "(void)is_ready;"),
+    Mutant("fibers: a loan ends with any mutex", "scheduling", "src/sync/mutex.c",
+           "tnr_set_inherited(self, highest);", "tnr_set_inherited(self, TNR_LOWEST_PRIORITY);"),
+    Mutant("fibers: a loan is not passed on", "scheduling", "src/control/wait.c",
+           "self->priority != priority ||", "priority == 99 ||"),
+    Mutant("fibers: a seat with tied ones changes hands", "scheduling", "src/fiber/blocking.c",
+           "!w->seat->tied &&", ""),
+    Mutant("fibers: a child inherits a channel's waiters", "fibers", "src/runtime/fork.c",
+           "tnr_channels_forget_waiters();", ""),
+    Mutant("fibers: they are preempted in libc", "storm", "src/control/delivery.c",
+           "else if (tnr_is_interruptible(tnr_context_instruction(context)))", "else if (true)"),
 ]
 
 

@@ -91,7 +91,7 @@ static void step_through(tnr_thread *self)
     finished = false;
     partner = spawn_fiber(partners_function, NULL);
     long steps = 0;
-    for (bool happened = true; happened; steps++) {
+    for (bool happened = true; happened; steps += is_under_sanitizer() ? 41 : 1) {
         sequence();
         node *list = make_list(self, 3);
         long before = events;

@@ -109,7 +109,7 @@ TNR_API tnr_status tnr_rwlock_read(tnr_thread *self, tnr_rwlock *lock, uint64_t 
 TNR_API tnr_status tnr_rwlock_write(tnr_thread *self, tnr_rwlock *lock, uint64_t deadline);
 TNR_API tnr_status tnr_rwlock_unlock(tnr_thread *self, tnr_rwlock *lock);
 
-/* Like a mutex, but its waiters never sleep, which makes releasing it a plain store. */
+/* Like a mutex, but nobody wakes its waiters, which makes releasing it a plain store. */
 typedef struct {
     uintptr_t owner;
 } tnr_spinlock;
