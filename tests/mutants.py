@@ -131,8 +131,10 @@ MUTANTS = [
     Mutant("libgc: results are not roots", "libgc_threads", LAYER + "collection.c",
            "layer_visit_results(&first->visitor);", ""),
     Mutant("fibers: a switch is not atomic", "fiber_stepping", DISPATCH,
-           "    w = tnr_cpu_switch(", "    next->public.atomic_depth = 0; self->public.atomic_depth = 0;"
-           "w = tnr_cpu_switch("),
+           "w = tnr_cpu_switch(&self->suspended_at, next->suspended_at, w);",
+           "self->public.atomic_depth = 0;"
+           "w = tnr_cpu_switch(&self->suspended_at, next->suspended_at, w);"
+           "self->public.atomic_depth = 1;"),
     Mutant("fibers: a stop stays with the one that left", "fiber_stepping", DISPATCH,
            "if (left->public.interrupted)", "if (false)"),
     Mutant("fibers: one that runs stays aged", "fiber_roots", DISPATCH, "touch(next);", ""),
@@ -171,6 +173,12 @@ MUTANTS = [
            "!w->seat->tied &&", ""),
     Mutant("fibers: a child inherits a channel's waiters", "fibers", "src/runtime/fork.c",
            "tnr_channels_forget_waiters();", ""),
+    Mutant("fibers: a shared stack is aged", "fiber_roots", "src/roots/fibers.c",
+           "if (t->shares_stack)", "if (false)"),
+    Mutant("fibers: a delayed mark wakes none", "fiber_roots", "src/collect/trace.c",
+           "t->top = mark_delayed(t, t->top); /* a mark that lands", "/*"),
+    Mutant("fibers: a reused number keeps its waiter", "io", "src/fiber/poller.c",
+           "w->files++;", "w->files = 1;"),
     Mutant("fibers: they are preempted in libc", "storm", "src/control/delivery.c",
            "else if (tnr_is_interruptible(tnr_context_instruction(context)))", "else if (true)"),
 ]

@@ -1,4 +1,4 @@
-/* The headers' macros work from C++. */
+/* The headers' macros, and fibers, work from C++. */
 #include <cstdio>
 
 #include <tenure/tenure.h>
@@ -9,6 +9,34 @@ struct pair {
     pair *next;
     tnr_value values[2];
 };
+
+void *rethrow_after_waiting(tnr_thread *self, void *own)
+{
+    try {
+        try {
+            throw own;
+        } catch (void *) {
+            tnr_sleep_until(self, tnr_after(TNR_MILLISECOND));
+            throw;
+        }
+    } catch (void *caught) {
+        return caught;
+    }
+}
+
+bool fibers_keep_their_exceptions(tnr_thread *self)
+{
+    tnr_thread *fibers[8];
+    for (tnr_thread *&fiber : fibers)
+        if (tnr_fiber_spawn(self, nullptr, rethrow_after_waiting, &fiber, &fiber) != TNR_OK)
+            return false;
+    for (tnr_thread *&fiber : fibers) {
+        void *caught = nullptr;
+        if (tnr_thread_join(self, fiber, TNR_FOREVER, &caught) != TNR_OK || caught != &fiber)
+            return false;
+    }
+    return true;
+}
 } // namespace
 
 int main()
@@ -23,5 +51,5 @@ int main()
     bool whole = tnr_collect(self, TNR_COLLECT_COMPACT) == TNR_OK && tnr_verify(self) == TNR_OK &&
                  first->next->next == first && tnr_get_statistics().live_bytes == 3 * sizeof(pair);
     std::puts(tnr_error_message());
-    return whole && tnr_shutdown(self) == TNR_OK ? 0 : 1;
+    return whole && fibers_keep_their_exceptions(self) && tnr_shutdown(self) == TNR_OK ? 0 : 1;
 }

@@ -125,6 +125,72 @@ TEST(what_is_handed_to_an_old_fiber_is_kept_until_it_runs)
     assert_int_equal(arrivals, 1);
 }
 
+static node **volatile published;
+
+static void *write_to_parent(tnr_thread *self, void *place)
+{
+    until(count_waits("the end") == 3);
+    churn(TNR_COLLECT_MINOR);
+    *(place ? (node **)place : published) = make_list(self, 3);
+    return NULL;
+}
+
+static void *write_and_collect(tnr_thread *self, void *place)
+{
+    (void)self;
+    join(spawn_fiber(write_to_parent, place));
+    churn(TNR_COLLECT_CONCURRENT);
+    return NULL;
+}
+
+static void *lend_a_local(tnr_thread *self, void *by_global)
+{
+    node *result = NULL;
+    if (by_global) {
+        tnr_share_stack(self);
+        published = &result;
+    }
+    join(spawn_fiber(write_and_collect, by_global ? NULL : &result));
+    published = NULL;
+    require(is_list(result, 3));
+    return NULL;
+}
+
+TEST(a_reference_written_into_a_shared_stack_is_kept)
+{
+    start_with((tnr_options){.stress = UINT32_MAX});
+    join(spawn_fiber(lend_a_local, NULL));
+    join(spawn_fiber(lend_a_local, &gate));
+}
+
+typedef struct {
+    long value;
+    node *last;
+} pair;
+
+static void *hold_end_of_pair(tnr_thread *self, void *end)
+{
+    pass_gate(self);
+    require(((pair *)tnr_opaque(end))[-1].value == 7);
+    return NULL;
+}
+
+static void start_holder(tnr_thread *self)
+{
+    pair *p = TNR_NEW(self, TNR_KIND(pair, last), pair, .value = 7);
+    roots[0] = (node *)p;
+    receivers[0] = spawn_fiber(hold_end_of_pair, p + 1);
+}
+
+TEST(a_pointer_just_past_an_object_keeps_it_in_place)
+{
+    start_with((tnr_options){.stress = UINT32_MAX});
+    elsewhere(start_holder);
+    churn(TNR_COLLECT_COMPACT);
+    open_gate_for(1);
+    join(receivers[0]);
+}
+
 static void *volatile waiting_frame;
 
 static NOINLINE __attribute__((no_sanitize_address)) void *wait_below_pages(tnr_thread *self,
@@ -278,7 +344,7 @@ static void build_chain(tnr_thread *self)
     roots[1] = (node *)to;
     arrivals = 0;
     for (long i = 0; i < chain_length; i++) {
-        tnr_channel **link = tnr_alloc_sized(self, TNR_POINTERS, 4 * sizeof to);
+        tnr_channel **link = tnr_alloc_sized(self, TNR_POINTERS, 4 * sizeof link);
         TNR_STORE(self, link[1], to);
         TNR_STORE(self, link[0], to = tnr_channel_new(self, TNR_RAW, 0));
         roots[0] = (node *)to;
@@ -303,6 +369,44 @@ TEST(a_chain_of_fibers_is_kept_by_its_head_and_dropped_with_it)
     collect_to_the_end(TNR_COLLECT_CONCURRENT);
     assert_true(tnr_get_statistics().abandoned_fibers > 0);
     cancel_leftovers();
+}
+
+enum {
+    STAGES = 300
+};
+
+static uint64_t shuffle;
+
+static void build_shuffled_chain(tnr_thread *self)
+{
+    tnr_channel ***links = tnr_alloc_sized(self, TNR_POINTERS, STAGES * sizeof links);
+    tnr_channel *to = tnr_channel_new(self, TNR_RAW, 1);
+    roots[1] = (node *)to;
+    for (size_t i = 0; i < STAGES; i++) {
+        tnr_channel **link = tnr_alloc_sized(self, TNR_POINTERS, 4 * sizeof link);
+        TNR_STORE(self, link[1], to);
+        TNR_STORE(self, link[0], to = tnr_channel_new(self, TNR_RAW, 0));
+        size_t other = next_random(&shuffle) % (i + 1);
+        TNR_STORE(self, links[i], links[other]);
+        TNR_STORE(self, links[other], link);
+    }
+    roots[0] = (node *)to;
+    for (size_t i = 0; i < STAGES; i++)
+        assert_ok(tnr_fiber_spawn(self, NULL, relay, links[i], NULL));
+    until(count_waits("fiber") && arrivals % STAGES == 0);
+}
+
+TEST(a_pipeline_is_kept_whatever_order_its_stages_are_found_in)
+{
+    shuffle = test_seed();
+    arrivals = 0;
+    for (int round = 0; round < 30; round++) {
+        elsewhere(build_shuffled_chain);
+        churn(round % 2 ? TNR_COLLECT_FULL : TNR_COLLECT_CONCURRENT);
+        assert_int_equal(tnr_get_statistics().abandoned_fibers, 0);
+        assert_ok(tnr_channel_send(main_thread, (tnr_channel *)roots[0], 0, TNR_FOREVER));
+        assert_ok(tnr_channel_receive(main_thread, (tnr_channel *)roots[1], NULL, TNR_FOREVER));
+    }
 }
 
 static _Atomic tnr_thread_id known_id;
@@ -393,7 +497,7 @@ TEST(a_deadlock_is_reported_with_who_waits_for_what)
 
 static void *open_gate_late(void *unused)
 {
-    for (struct timespec left = {1, 700000000}; nanosleep(&left, &left) != 0;)
+    for (struct timespec left = {2, 200000000}; nanosleep(&left, &left) != 0;)
         continue;
     tnr_thread *self;
     assert_ok(tnr_thread_attach(&self));
@@ -403,9 +507,17 @@ static void *open_gate_late(void *unused)
 
 static void *open_gate_after_sleep(tnr_thread *self, void *unused)
 {
-    assert_ok(tnr_sleep_until(self, tnr_after(1700 * TNR_MILLISECOND)));
+    assert_ok(tnr_sleep_until(self, tnr_after(2200 * TNR_MILLISECOND)));
     open_gate_for(1);
     return unused;
+}
+
+static pthread_t outsider;
+
+static void wait_for_outsider(tnr_thread *self)
+{
+    require(pthread_create(&outsider, NULL, open_gate_late, NULL) == 0);
+    pass_gate(self);
 }
 
 static void refuse_report(tnr_thread *self, const char *text, void *data)
@@ -417,16 +529,17 @@ static void refuse_report(tnr_thread *self, const char *text, void *data)
 TEST(a_sleeper_or_a_thread_that_could_attach_means_no_deadlock)
 {
     assert_ok(tnr_set_deadlock_callback(main_thread, refuse_report, NULL));
-    pthread_t outsider;
-    assert_int_equal(pthread_create(&outsider, NULL, open_gate_late, NULL), 0);
-    in_fiber(pass_gate);
+    in_fiber(wait_for_outsider);
     pthread_join(outsider, NULL);
     tnr_thread *sleeper = spawn_fiber(open_gate_after_sleep, NULL);
     in_fiber(pass_gate);
     join(sleeper);
 }
 
-RUN_TESTS(WITH_OPTIONS(an_old_fibers_locals_and_bindings_keep_young_objects),
+RUN_TESTS(WITH_OPTIONS(a_reference_written_into_a_shared_stack_is_kept),
+          WITH_OPTIONS(a_pointer_just_past_an_object_keeps_it_in_place),
+          WITH_RUNTIME(a_pipeline_is_kept_whatever_order_its_stages_are_found_in),
+          WITH_OPTIONS(an_old_fibers_locals_and_bindings_keep_young_objects),
           WITH_OPTIONS(what_is_handed_to_an_old_fiber_is_kept_until_it_runs),
           WITH_RUNTIME(a_minor_collection_does_not_read_a_fiber_that_has_not_run),
           WITH_OPTIONS(a_concurrent_mark_misses_nothing_that_fibers_pass_around),

@@ -6,7 +6,6 @@
 #include "fiber/ranking.h"
 #include "stepper.h"
 #include "support.h"
-#include "thread/world.h"
 
 static sem_t start;
 static atomic_bool done, asked;
@@ -31,9 +30,10 @@ static void request_event(void)
 {
     asked = false;
     sem_post(&start);
-    if (preempts)
-        spin_until(&asked);
-    else
+    /* The end of a time slice sends the same signal as a stop. */
+    while (preempts ? !asked : current_thread()->carrier->state != STOP_REQUESTED)
+        sched_yield();
+    if (!preempts)
         await_pending(SIGURG);
 }
 
@@ -95,9 +95,10 @@ static void step_through(tnr_thread *self)
         sequence();
         node *list = make_list(self, 3);
         long before = events;
+        uint64_t collections = collection_count();
         happened = run_with_event_at(steps, sequence, request_event);
-        /* Nothing that arrived is still waiting, on this record or on the one that was left. */
-        require(preempts || !happened || !(self->interrupted || tnr_world_is_stopping()));
+        /* The stop is not still waiting, on this record or on the one that was left. */
+        require(preempts || collection_count() == collections + happened);
         while (events != before + happened)
             sched_yield();
         require(is_list(list, 3) && tnr_self() == self && !tnr_is_atomic(self) &&

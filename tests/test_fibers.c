@@ -314,7 +314,7 @@ FIBER_TEST(an_interrupt_that_races_with_the_end_runs_once_or_is_refused)
 TEST(shutdown_waits_for_no_fiber_but_names_them)
 {
     tnr_thread *fiber = spawn_fiber(pass_gate, NULL);
-    assert_fails(tnr_shutdown(main_thread), TNR_WRONG_STATE, "there are 0 and 1");
+    assert_fails(tnr_shutdown(main_thread), TNR_WRONG_STATE, "not been joined: there are 1");
     assert_ok(tnr_semaphore_post(main_thread, &gate, 1));
     join(fiber);
 }
@@ -423,6 +423,43 @@ TEST(a_child_has_the_thread_or_fiber_that_forked_and_can_spawn_more)
     cancel(receiver);
 }
 
+/* The leak checker would find what the first thread's own variables held. */
+static void skip_other_exit_handlers(void)
+{
+    _exit(0);
+}
+
+static void *hold_mutex(tnr_thread *self, void *unused)
+{
+    assert_ok(tnr_mutex_lock(self, &mutex, 0));
+    assert_ok(tnr_semaphore_wait(self, &gate, TNR_FOREVER));
+    return unused;
+}
+
+static void *fork_and_return(tnr_thread *self, void *unused)
+{
+    until(count_waits("a semaphore") && count_waits("the end") == 2);
+    int status = 0;
+    if (fork()) {
+        require(wait(&status) > 0 && status == 0);
+        return unused;
+    }
+    atexit(skip_other_exit_handlers);
+    assert_ok(tnr_semaphore_post(self, &gate, 1));
+    join(spawn_fiber(exit_early, NULL));
+    require(tnr_mutex_lock(self, &mutex, tnr_after(20 * TNR_MILLISECOND)) == TNR_TIMED_OUT);
+    return unused;
+}
+
+FIBER_TEST(neither_a_loan_nor_a_join_runs_a_fiber_that_the_fork_left_behind)
+{
+    pid_t parent = getpid();
+    tnr_thread *holder = spawn_with((tnr_fiber_options){.priority = -1}, hold_mutex, NULL);
+    join(spawn_fiber(fork_and_return, NULL));
+    require(getpid() == parent);
+    cancel(holder);
+}
+
 static void *outlive_main(tnr_thread *self, void *unused)
 {
     sleep_for(self, (void *)700);
@@ -430,15 +467,9 @@ static void *outlive_main(tnr_thread *self, void *unused)
     return unused;
 }
 
-/* The leak checker would find what the first thread's own variables held. */
-static void skip_other_exit_handlers(void)
-{
- _exit(0);
-}
-
 static void leave_a_fiber_running(void)
 {
- atexit(skip_other_exit_handlers);
+    atexit(skip_other_exit_handlers);
     assert_ok(tnr_fiber_spawn(main_thread, NULL, outlive_main, NULL, NULL));
     pthread_exit(NULL);
 }
@@ -451,7 +482,8 @@ TEST(the_process_ends_with_its_last_fiber)
     assert_non_null(strstr(output, "outlived"));
 }
 
-RUN_TESTS(WITH_OPTIONS(the_argument_and_the_result_are_roots),
+RUN_TESTS(ON_ONE_WORKER(neither_a_loan_nor_a_join_runs_a_fiber_that_the_fork_left_behind),
+          WITH_OPTIONS(the_argument_and_the_result_are_roots),
           ON_ONE_WORKER(a_fiber_is_joined_once_and_can_be_after_a_deadline),
           WITH_RUNTIME(bad_arguments_are_named),
           ON_ONE_WORKER(a_yield_goes_to_the_back_and_a_directed_one_picks_who_is_next),

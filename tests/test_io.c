@@ -81,6 +81,28 @@ FIBER_TEST(one_socket_is_read_and_written_at_once)
     close_ends();
 }
 
+static void *read_until_closed(tnr_thread *self, void *unused)
+{
+    size_t length;
+    require(tnr_read(self, ends[0], &(char){0}, 1, TNR_FOREVER, &length) == TNR_IO_ERROR &&
+            errno == EBADF);
+    return unused;
+}
+
+FIBER_TEST(a_fiber_that_waits_on_a_closed_descriptor_does_not_read_the_next_of_that_number)
+{
+    require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    tnr_thread *stale = spawn_fiber(read_until_closed, NULL);
+    until(count_waits("a descriptor"));
+    close_ends();
+    require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    tnr_thread *writer = spawn_with((tnr_fiber_options){.priority = -1}, write_stream, &ends[1]);
+    read_stream(self, &ends[0]);
+    join(stale);
+    join(writer);
+    close_ends();
+}
+
 static void meet_deadlines_and_errors(tnr_thread *self)
 {
     static char bytes[STREAM];
@@ -219,9 +241,11 @@ FIBER_TEST(a_child_is_waited_for_and_reaped)
     assert_fails(tnr_wait_for_child(self, -1, TNR_FOREVER, NULL), TNR_INVALID, "not the id");
 }
 
-RUN_TESTS(ON_ONE_WORKER(a_stream_arrives_whole_through_any_kind_of_descriptor),
-          ON_ONE_WORKER(one_socket_is_read_and_written_at_once),
-          ON_ONE_WORKER(deadlines_and_errors_are_the_same_for_threads_and_fibers),
-          ON_ONE_WORKER(connections_are_made_and_refused),
-          ON_ONE_WORKER(a_descriptor_is_noticed_while_every_worker_is_busy),
-          ON_ONE_WORKER(a_child_is_waited_for_and_reaped))
+RUN_TESTS(
+    ON_ONE_WORKER(a_fiber_that_waits_on_a_closed_descriptor_does_not_read_the_next_of_that_number),
+    ON_ONE_WORKER(a_stream_arrives_whole_through_any_kind_of_descriptor),
+    ON_ONE_WORKER(one_socket_is_read_and_written_at_once),
+    ON_ONE_WORKER(deadlines_and_errors_are_the_same_for_threads_and_fibers),
+    ON_ONE_WORKER(connections_are_made_and_refused),
+    ON_ONE_WORKER(a_descriptor_is_noticed_while_every_worker_is_busy),
+    ON_ONE_WORKER(a_child_is_waited_for_and_reaped))

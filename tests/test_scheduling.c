@@ -292,6 +292,18 @@ TEST(the_highest_priorities_run_whichever_worker_they_are_woken_on)
     finish_all(fibers, COUNT_OF(fibers));
 }
 
+TEST(equals_share_the_worker_that_a_higher_one_leaves_them)
+{
+    progress p[5] = {0};
+    tnr_thread *fibers[COUNT_OF(p)];
+    for (size_t i = 0; i < COUNT_OF(p); i++)
+        fibers[i] = start_loop(&p[i], 0);
+    assert_ok(tnr_set_priority(main_thread, tnr_thread_id_of(fibers[0]), 1));
+    for (size_t i = 0; i < 4 * COUNT_OF(p); i++)
+        await_progress(&p[i % COUNT_OF(p)]);
+    finish_all(fibers, COUNT_OF(fibers));
+}
+
 static tnr_semaphore gate;
 static char order[8];
 
@@ -358,6 +370,31 @@ FIBER_TEST(a_holder_inherits_its_waiters_priority_along_a_chain)
     finish_all(fibers, COUNT_OF(fibers));
 }
 
+static void *lock_once(tnr_thread *self, void *mutex)
+{
+    assert_ok(tnr_mutex_lock(self, mutex, TNR_FOREVER));
+    return NULL;
+}
+
+FIBER_TEST(no_loan_outlasts_a_mutex_that_was_taken_again_at_once)
+{
+    tnr_thread *fibers[3];
+    for (size_t i = 0; i < 2; i++)
+        assert_ok(tnr_mutex_lock(self, &chain[i], 0));
+    for (size_t i = 0; i < 3; i++)
+        fibers[i] =
+            spawn_with((tnr_fiber_options){.priority = i ? 3 : 4}, lock_once, &chain[i != 0]);
+    until(count_waits("a mutex") == 3);
+    tnr_foreign_begin(self);
+    assert_ok(tnr_mutex_unlock(self, &chain[1]));
+    assert_ok(tnr_mutex_lock(self, &chain[1], 0));
+    for (size_t i = 0; i < 2; i++)
+        assert_ok(tnr_mutex_unlock(self, &chain[i]));
+    require(tnr_priority(self) == 0);
+    tnr_foreign_end(self);
+    finish_all(fibers, COUNT_OF(fibers));
+}
+
 static sem_t outside;
 
 static void *come_back(tnr_thread *self, void *unused)
@@ -416,7 +453,9 @@ FIBER_TEST(a_blocking_call_hands_the_other_fibers_on_even_those_that_are_tied)
     until(tnr_list_threads(self, NULL, 0) == 4); /* the spare workers have gone */
 }
 
-RUN_TESTS(ON_ONE_WORKER(loops_of_one_priority_share_the_workers_and_keep_their_kernel_threads),
+RUN_TESTS(ON_TWO_WORKERS(equals_share_the_worker_that_a_higher_one_leaves_them),
+          ON_ONE_WORKER(no_loan_outlasts_a_mutex_that_was_taken_again_at_once),
+          ON_ONE_WORKER(loops_of_one_priority_share_the_workers_and_keep_their_kernel_threads),
           ON_TWO_WORKERS(loops_of_one_priority_share_the_workers_and_keep_their_kernel_threads),
           ON_ONE_WORKER(neither_a_loop_of_library_calls_nor_one_of_joins_starves_the_rest),
           ON_ONE_WORKER(preemption_waits_for_foreign_code_and_sections_but_not_for_interrupts),

@@ -2,6 +2,9 @@
  *
  * A fiber has a record and an id like any thread, and every call that takes those serves both. It
  * is preempted where it could be interrupted, even with interrupts disabled.
+ *
+ * The collector terminates a fiber that nothing can wake: one that has been released, whose id
+ * nobody has taken, and that waits without a deadline on objects that nothing else can reach.
  */
 #ifndef TENURE_FIBER_H
 #define TENURE_FIBER_H
@@ -17,7 +20,8 @@ enum {
     TNR_HIGHEST_PRIORITY = 7
 };
 
-/* Where a fiber may change kernel thread, and so see other thread-local variables. */
+/* Where a fiber may change kernel thread, and so see other thread-local variables. Whichever it is,
+ * the function of a blocking call may run on another. */
 typedef enum {
     TNR_MIGRATES_IN_WAITS, /* and in yields, but not under foreign code, an interrupt or a trap */
     TNR_MIGRATES_ANYWHERE, /* also when preempted: it uses no thread-local variable, errno included,
@@ -39,6 +43,11 @@ TNR_API tnr_status tnr_fiber_spawn(tnr_thread *self, const tnr_fiber_options *op
                                    tnr_function *function, void *argument, tnr_thread **fiber);
 
 TNR_API bool tnr_is_fiber(const tnr_thread *thread);
+
+/* A minor collection reads only the stacks of fibers that have run. So a fiber must call this
+ * before others may write references into its locals. Passing a local's own address as the argument
+ * of a spawn or an interrupt, or on a channel, does so too. It lasts until the fiber ends. */
+TNR_API void tnr_share_stack(tnr_thread *self);
 
 /* Goes behind the worker's other fibers of this priority. A thread yields to the kernel. Unwinds.
  */

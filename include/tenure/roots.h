@@ -1,6 +1,6 @@
 /* References from outside the heap. Stacks and registers are found without help. Static variables,
  * thread-local variables and memory from malloc are not: they need one of these. Roots need no
- * barrier. */
+ * barrier, but see tnr_share_stack for another fiber's locals. */
 #ifndef TENURE_ROOTS_H
 #define TENURE_ROOTS_H
 

@@ -53,19 +53,25 @@ static bool ends_in_reference(cell_place cell)
     return l && (layout_window(l, TNR_POINTER, last, 1) || layout_window(l, TNR_VALUE, last, 1));
 }
 
-/* A pin lasts for one collection, and a fiber is not read in each. */
-static void reach_from_fiber(void *t, uintptr_t value)
-{
-    cell_place before = reach_from_stack(t, value);
-    if (before.span && !ends_in_reference(before))
-        tnr_reach_ambiguous(t, (uintptr_t)cell_start(before.span, before.index));
-}
-
 static void pin_if_moving(const trace_view *view, uintptr_t address)
 {
     cell_place cell = ambiguous_target(view->treatments, address);
-    if (cell.span && view->treatments[first_block(cell.span)] & EVACUATE)
+    /* Once other tracers are at work, all that is to be pinned has been. */
+    if (cell.span && !view->of_cycle && view->treatments[first_block(cell.span)] & EVACUATE &&
+        !(cell.span->marks[cell.index] & PINNED))
         pin(cell);
+}
+
+/* A pin keeps a dead struct's bytes for one collection only, and a fiber is not read in each. */
+static void reach_from_fiber(void *data, uintptr_t value)
+{
+    tracer *t = data;
+    cell_place before = reach_from_stack(t, value);
+    uintptr_t start = before.span ? (uintptr_t)cell_start(before.span, before.index) : 0;
+    if (start && ends_in_reference(before))
+        pin_if_moving(t->view, start);
+    else if (start)
+        tnr_reach_ambiguous(t, start);
 }
 
 static void pin_from_fiber(void *t, uintptr_t value)
@@ -158,7 +164,7 @@ void tnr_scan_fiber_work(tracer *t, work_entry entry)
     futex_lock *lock = &tnr_fiber_chunk(number / CHUNK_SLOTS)->lock;
     take_lock(lock);
     thread *f = tnr_fiber_record(number);
-    if (f && (f->is_aged || !t->view->of_cycle) && !put_off(t->view, f))
+    if (f && (f->is_aged || !t->world_runs) && !put_off(t->view, f))
         reach_all_of(t, f);
     drop_lock(lock);
 }

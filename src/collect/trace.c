@@ -284,10 +284,12 @@ static void expand(tracer *t, work_entry entry)
             tnr_each_dirty_part(block_number((uintptr_t)entry.address), push_dirty_part, t);
         break;
     case PLAN_STORE:
-        if (count)
+        if (count) {
+            t->top = mark_delayed(t, t->top); /* a mark that lands later would wake no fiber */
             tnr_scan_fiber_work(t, entry);
-        else
+        } else {
             scan_logged_slot(t, (word *)entry.address);
+        }
         break;
     default:
         expand_part(t, entry.address, count);

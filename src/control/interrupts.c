@@ -14,6 +14,7 @@ static bool enqueue(task *self, tnr_thread_id id, queued_interrupt *entry, void 
     task *target = tnr_find_task(id);
     if (target) {
         touch(&target->thread);
+        note_sharing(&self->thread, argument);
         entry->argument = argument;
         *(target->first_interrupt ? &target->last_interrupt->next : &target->first_interrupt) =
             entry;

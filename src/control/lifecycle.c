@@ -144,7 +144,7 @@ void tnr_enter(task *self, memory_range stack)
     tnr_unpark(t);
 }
 
-void tnr_wind_up(task *self)
+static void leave_sections(task *self)
 {
     tnr_thread *state = public_of(self);
     self->library_depth = 0;
@@ -155,6 +155,11 @@ void tnr_wind_up(task *self)
     if (self->thread.system_depth)
         set_interrupted(&self->thread, INTERRUPTED_BY_RUNTIME);
     self->thread.system_depth = 0;
+}
+
+void tnr_wind_up(task *self)
+{
+    leave_sections(self);
     self->frames = self->handlers = self->timeouts = NULL;
     if (self->deadline != TNR_FOREVER)
         self->deadline = TNR_FOREVER;
@@ -167,6 +172,7 @@ void tnr_wind_up(task *self)
     tnr_unbind_to(self, 0);
     if (self->first_interrupt) {
         tnr_run_last_interrupts(self);
+        leave_sections(self);
         tnr_release_locks(self, 0);
     }
     self->thread.transfer = result;
@@ -297,8 +303,8 @@ static tnr_status check_may_detach(task *self, const char *action)
 {
     tnr_status status = check_may_wait(public_of(self), action);
     if (status == TNR_OK && self->function)
-        return tnr_fail(TNR_WRONG_STATE, "cannot %s in a spawned thread: return from it instead",
-                        action);
+        return tnr_fail(TNR_WRONG_STATE,
+                        "cannot %s in a fiber or a spawned thread: return from it instead", action);
     if (status == TNR_OK && (self->frames || public_of(self)->foreign_depth != 1))
         return tnr_fail(TNR_WRONG_STATE,
                         "cannot %s inside a catch, a handler, a timeout or foreign code", action);

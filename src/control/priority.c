@@ -34,7 +34,7 @@ void tnr_lend_priority(task *self, const uintptr_t *holder, uintptr_t value)
     task *t = (task *)(value & ~(uintptr_t)1);
     lock_control(self);
     /* A holder takes this lock after it has let go, and so undoes a loan that comes late. */
-    if (__atomic_load_n(holder, __ATOMIC_SEQ_CST) == value &&
+    if (__atomic_load_n(holder, __ATOMIC_SEQ_CST) == value && !was_left_in_parent(&t->thread) &&
         self->priority > t->inherited_priority)
         tnr_set_inherited(t, self->priority);
     unlock_control(self);

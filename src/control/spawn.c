@@ -9,6 +9,7 @@
 #include "platform/error.h"
 #include "platform/native_thread.h"
 #include "platform/sanitizer.h"
+#include "roots/fibers.h"
 #include "thread/world.h"
 
 enum {
@@ -96,6 +97,7 @@ tnr_status tnr_spawn(tnr_thread *self, const tnr_thread_options *options, tnr_fu
     if (status != TNR_OK)
         return status;
     t->function = function;
+    note_sharing(thread_of(self), argument);
     size_t stack_size = tnr_native_stack_size(chosen.stack_size);
     int error = start_native(thread_of(self), t, stack_size);
     if (error) {

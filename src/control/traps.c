@@ -200,9 +200,10 @@ static bool take_fault(task *self, siginfo_t *info, ucontext_t *context)
     }
     if (info->si_signo == SIGSEGV && tnr_stack_is_exhausted(self, info->si_addr, context)) {
         if (!tnr_handler_has_earlier(SIGSEGV))
-            tnr_print_line("thread %d has run out of stack: no handler unwound in time, or it was "
+            tnr_print_line("%s %llu has run out of stack: no handler unwound in time, or it was "
                            "in code that is not interruptible",
-                           self->thread.carrier->id);
+                           self->thread.is_fiber ? "fiber" : "thread",
+                           (unsigned long long)self->id);
         return false;
     }
     bool declined = self->declined_trap == (uintptr_t)trapping_instruction(info, context) + 1;

@@ -5,7 +5,6 @@
 #include "fiber/blocking.h"
 
 #include "fiber/dispatch.h"
-#include "fiber/scheduler.h"
 #include "fiber/workers.h"
 #include "thread/world.h"
 
@@ -13,15 +12,15 @@ static void *call_as_thread(thread *self, void *(*function)(void *), void *argum
 {
     self->can_suspend = false;
     void *result = tnr_block_carrier(self, function, argument);
-    self->can_suspend = true;
-    if (!tnr_scheduler.is_wanted)
-        tnr_scheduler_resume(task_of(self));
+    self->can_suspend = !self->carrier->worker->is_orphan;
     return result;
 }
 
 /* From a worker that has no seat. */
 static void go_back(thread *self)
 {
+    if (!self->can_suspend)
+        return;
     tnr_atomic_begin(&self->public);
     tnr_fiber_leave(fiber_of(self), LEFT_READY, false);
     tnr_atomic_end(&self->public);

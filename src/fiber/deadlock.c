@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <tenure/collect.h>
+
 #include "control/host_signals.h"
 #include "fiber/life.h"
 #include "platform/native_thread.h"
@@ -23,7 +25,7 @@ static struct {
     tnr_deadlock_callback *callback;
     void *data;
     /* The monitor's: sums of the seats' switches. */
-    uint32_t at_last_check, when_examined;
+    uint32_t at_last_check, when_examined, when_collected;
 } deadlock;
 
 typedef struct {
@@ -135,24 +137,24 @@ static bool count_if_blocked(void *count, thread *t)
     return is_blocked_for_good(t);
 }
 
-/* Returns how many of the client's threads pass a test, or SIZE_MAX if a thread that could wake a
- * fiber does not. */
+/* Returns how many threads are attached, or SIZE_MAX if one that could wake a fiber fails a test.
+ */
 static size_t count_threads(const thread *self, bool (*test)(const thread *))
 {
     size_t count = 0;
     for (thread *t = tnr_world_threads(); t; t = t->next) {
-        if (t == self || t->worker || task_of(t)->ended)
+        if (task_of(t)->ended)
             continue;
-        if (!test(t))
+        if (t != self && !t->worker && !test(t))
             return SIZE_MAX;
-        count += !task_of(t)->is_runtimes;
+        count++;
     }
     return count;
 }
 
 typedef struct {
     report report;
-    size_t other_threads; /* in the process, that are not the runtime's */
+    size_t other_threads; /* in the process, but for the runtime's that never attach */
     bool found;
     tnr_deadlock_callback *callback;
     void *data;
@@ -195,12 +197,19 @@ void tnr_check_for_deadlock(thread *self)
     char text[REPORT_SIZE];
     /* A thread that is not attached may yet attach. */
     examination e = {{text, .size = sizeof text},
-                     .other_threads = tnr_native_count_others("tenure ")};
+                     .other_threads =
+                         tnr_native_count_others("tenure timers\ntenure marker\ntenure tracer\n")};
     tnr_with_world_lock(self, examine, &e);
-    if (e.found && e.callback)
+    /* An abandoned fiber or a finalizer may have what the others wait for. */
+    if (e.found && deadlock.when_collected != switches) {
+        deadlock.when_collected = switches;
+        deadlock.when_examined = 0;
+        tnr_collect(&self->public, TNR_COLLECT_FULL);
+    } else if (e.found && e.callback) {
         e.callback(&self->public, text, e.data);
-    else if (e.found)
+    } else if (e.found) {
         print_report(text);
+    }
 }
 
 void tnr_deadlock_close(void)

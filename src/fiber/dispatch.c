@@ -138,16 +138,19 @@ ALWAYS_INLINE void begin_switch(worker *w, thread *self, thread *next, departure
 ALWAYS_INLINE void switch_to(worker *w, thread *self, thread *next, departure how)
 {
     int error_number = *w->error_number;
+    exception_state exceptions = *w->exceptions;
     begin_switch(w, self, next, how);
     w = tnr_cpu_switch(&self->suspended_at, next->suspended_at, w);
     finish_switch(w, self);
     *w->error_number = error_number;
+    *w->exceptions = exceptions;
 }
 
 void tnr_fiber_arrive(fiber *self, worker *w)
 {
     finish_switch(w, record_of(self));
     *w->error_number = 0;
+    *w->exceptions = (exception_state){0};
     tnr_atomic_end(public_of(&self->task));
 }
 
@@ -209,7 +212,7 @@ last_switch tnr_fiber_finish(fiber *self, thread *joiner)
     worker *w = record_of(self)->carrier->worker;
     thread *next = NULL;
     uint32_t suspended = SUSPENDED;
-    if (joiner && atomic_compare_exchange_strong(&joiner->wakeup, &suspended, WOKEN)) {
+    if (joiner && w->seat && atomic_compare_exchange_strong(&joiner->wakeup, &suspended, WOKEN)) {
         if (may_go_first(w->seat, fiber_of(joiner)))
             next = joiner;
         else
@@ -238,7 +241,8 @@ ALWAYS_INLINE void yield(fiber *self, fiber *favourite)
     tnr_atomic_begin(public_of(&self->task));
     worker *w = record_of(self)->carrier->worker;
     bool recalled = PEEK(tnr_scheduler.host_is_recalled);
-    if (favourite)
+    if (favourite && level_of(favourite) >= level_of(self) &&
+        level_of(favourite) >= top_level(w->seat->levels))
         tnr_fetch_fiber(favourite, w->seat);
     w->seat->favourite = favourite;
     fiber *next = recalled ? NULL : choose_next(w->seat, level_of(self));
@@ -278,7 +282,7 @@ tnr_status tnr_yield(tnr_thread *self)
 tnr_status tnr_yield_to(tnr_thread *self, tnr_thread *other)
 {
     IN_RUNTIME;
-    if (!tnr_is_fiber(other))
+    if (!tnr_is_fiber(other) || was_left_in_parent(thread_of(other)))
         return tnr_fail(TNR_INVALID, "cannot yield to %p, which is not a fiber", (void *)other);
     return yield_any(self, fiber_of(other));
 }

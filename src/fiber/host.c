@@ -39,6 +39,8 @@ static void run_turn(worker *w)
         s->running = f;
         ring(&tnr_scheduler.monitor_bell);
         tnr_run_from_worker(w, f);
+        if (w->is_orphan)
+            return;
     }
     tnr_return_free_fibers(w);
     tnr_scheduler.lookout = s;

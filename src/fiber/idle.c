@@ -110,6 +110,7 @@ static fiber *look_around(worker *w)
     fiber *f = tnr_next_fiber(w);
     if (!f && (tnr_poll_descriptors() || (!is_aloof(w->seat) && steal(w->seat))))
         f = tnr_next_fiber(w);
+    w->seat->running = f; /* before the monitor is rung */
     if (f)
         return f;
     w->seat->level = NO_LEVEL;

@@ -1,6 +1,6 @@
 /* Each call is tried in a way that cannot block, and waits for its descriptor if it would have.
- * Only sockets have such a way whatever their mode, so other files are waited for first, and then
- * read or written in a blocking call. */
+ * Only sockets, and pipes on newer kernels, have such a way whatever their mode. Other files are
+ * waited for first, and then read or written in a blocking call. */
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,7 +41,7 @@ static tnr_status await_events(task *self, int descriptor, short events, uint64_
 {
     int error = has_passed(deadline) ? ETIMEDOUT : 0;
     if (!error && self->thread.can_suspend)
-        error = tnr_poller_wait(self, descriptor, events, deadline);
+        error = tnr_poller_wait(self, descriptor, events, deadline, true);
     else if (!error)
         tnr_thread_poll(&self->thread, descriptor, events, deadline);
     if (error == ETIMEDOUT)
@@ -94,6 +95,12 @@ static tnr_status transfer_with_file(task *self, transfer *t, uint64_t deadline)
 {
     struct stat file = {0};
     fstat(t->descriptor, &file);
+    if (!S_ISREG(file.st_mode) && !S_ISBLK(file.st_mode)) {
+        const struct iovec part = {t->buffer, t->size};
+        t->result = (t->writes ? pwritev2 : preadv2)(t->descriptor, &part, 1, -1, RWF_NOWAIT);
+        if (t->result >= 0 || errno != EOPNOTSUPP)
+            return TNR_OK;
+    }
     int flags = S_ISREG(file.st_mode) ? 0 : fcntl(t->descriptor, F_GETFL);
     /* One that is open only the other way would never be ready, and the call will say so. */
     if (!S_ISREG(file.st_mode) && (flags & O_ACCMODE) != (t->writes ? O_RDONLY : O_WRONLY)) {
@@ -140,8 +147,10 @@ tnr_status tnr_read(tnr_thread *self, int descriptor, void *buffer, size_t size,
         return status;
     if (!length || !size)
         return tnr_fail(TNR_INVALID, "tnr_read needs room for a byte, and a place for the length");
-    if (thread_of(self)->can_suspend && deadline && tnr_read_would_be_early(descriptor))
-        tnr_poller_wait(task_of(self), descriptor, POLLIN, deadline);
+    *length = 0;
+    if (thread_of(self)->can_suspend && deadline && tnr_read_would_be_early(descriptor) &&
+        tnr_poller_wait(task_of(self), descriptor, POLLIN, deadline, false) == EBADF)
+        return report(EBADF, "read from descriptor", descriptor);
     transfer t = {descriptor, false, buffer, size, 0};
     status = transfer_some(task_of(self), &t, deadline);
     *length = status == TNR_OK ? (size_t)t.result : 0;
@@ -154,7 +163,9 @@ tnr_status tnr_write(tnr_thread *self, int descriptor, const void *buffer, size_
     IN_RUNTIME;
     size_t own_length, *written = length ? length : &own_length;
     tnr_status status = check_may_wait(self, "write");
-    for (*written = 0; status == TNR_OK && *written < size;) {
+    *written = 0;
+    /* At least once, since a datagram may be empty. */
+    for (bool more = status == TNR_OK; more; more = status == TNR_OK && *written < size) {
         transfer t = {descriptor, true, (char *)buffer + *written, size - *written, 0};
         status = transfer_some(task_of(self), &t, deadline);
         *written += status == TNR_OK ? (size_t)t.result : 0;
@@ -177,7 +188,9 @@ tnr_status tnr_accept(tnr_thread *self, int listener, uint64_t deadline, int *co
     tnr_status status = check_may_wait(self, "accept");
     if (status == TNR_OK && !connection)
         return tnr_fail(TNR_INVALID, "tnr_accept needs a place for the connection");
-    if (status == TNR_OK && make_non_blocking(listener) < 0)
+    if (status == TNR_OK &&
+        (getsockopt(listener, SOL_SOCKET, SO_TYPE, &(int){0}, &(socklen_t){sizeof(int)}) != 0 ||
+         make_non_blocking(listener) < 0))
         return report(errno, "accept on descriptor", listener);
     while (status == TNR_OK) {
         deliver_in_wait(task_of(self));

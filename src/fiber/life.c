@@ -44,6 +44,7 @@ void tnr_fiber_has_left(worker *w, fiber *f)
 {
     record_of(f)->suspended_at = NULL;
     record_of(f)->fake_stack = NULL;
+    record_of(f)->shares_stack = false;
     if (atomic_fetch_or(&f->fate, STACK_IS_LEFT) & CLAIMED_BY_OWNER)
         free_fiber(w, f);
 }
@@ -112,6 +113,7 @@ tnr_status tnr_fiber_spawn(tnr_thread *self, const tnr_fiber_options *options,
     if (!f)
         return tnr_error();
     renew(f, options);
+    note_sharing(thread_of(self), argument);
     thread *record = record_of(f);
     f->task.function = function;
     record->transfer = argument;
@@ -131,7 +133,7 @@ static bool claim(task *self, fiber *f)
 {
     tnr_atomic_begin(public_of(self));
     uint32_t fate = atomic_fetch_or(&f->fate, CLAIMED_BY_OWNER);
-    if (fate == STACK_IS_LEFT)
+    if (fate == STACK_IS_LEFT && !was_left_in_parent(record_of(f)))
         free_fiber(self->thread.carrier->worker, f);
     tnr_atomic_end(public_of(self));
     return !(fate & CLAIMED_BY_OWNER);
@@ -162,6 +164,11 @@ tnr_status tnr_join_fiber(task *self, task *joined, uint64_t deadline, void **re
     fiber *f = fiber_of(joined);
     tnr_thread_id id = joined->id;
     while (is_unclaimed(f, id) && !f->is_done) {
+        if (was_left_in_parent(&joined->thread) ||
+            (deadline == TNR_FOREVER && self->id == PEEK(tnr_scheduler.host)))
+            return tnr_fail(
+                TNR_DEADLOCK,
+                "the fiber would never end: only this thread runs it, or a fork left it behind");
         thread *nobody = NULL;
         if (!atomic_compare_exchange_strong(&f->joiner, &nobody, &self->thread))
             return tnr_fail(TNR_INVALID, "cannot join a fiber that another is joining");
@@ -186,7 +193,7 @@ bool tnr_may_abandon(const thread *t)
 {
     const fiber *f = (const fiber *)t;
     return t->wakeup == SUSPENDED && f->fate & CLAIMED_BY_OWNER && !f->task.is_known &&
-           t->waiting && t->waiting->count && t->waiting->is_endless &&
+           !t->shares_stack && t->waiting && t->waiting->count && t->waiting->is_endless &&
            t->waiting->is_interruptible;
 }
 

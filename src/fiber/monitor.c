@@ -73,21 +73,22 @@ static void look(monitor *m, uint64_t now)
     m->next_look = now + m->pause;
 }
 
-/* A seat that has not yielded when asked is as good as full. */
-static size_t load_of(const seat *s)
+/* A seat that runs something higher, or has not yielded when asked, is as good as full. */
+static size_t load_of(const seat *s, int level)
 {
-    return s->count + (s->running != NULL) + (s->is_stuck ? UINT32_MAX / 2 : 0);
+    return s->count + (s->running != NULL) + (s->is_stuck || s->level > level ? UINT32_MAX / 2 : 0);
 }
 
 static void even_out(seat *s)
 {
+    int level = top_level(s->movable_levels);
     seat *least = s;
     FOR_EACH_SEAT (other)
-        if (load_of(other) < load_of(least))
+        if (load_of(other, level) < load_of(least, level))
             least = other;
-    size_t difference = excess(load_of(s), load_of(least));
+    size_t difference = excess(load_of(s, level), load_of(least, level));
     /* A short queue that moves is better left in one cache. */
-    bool is_worth_it = s->movable >= BACKLOG || s->switches == s->seen_switches;
+    bool is_worth_it = s->movable >= BACKLOG || s->switches == s->seen_switches || s->level > level;
     if (is_worth_it && difference >= 2 && tnr_move_fibers(s, least, difference / 2))
         tnr_announce(least);
 }

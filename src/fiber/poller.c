@@ -22,6 +22,7 @@ typedef struct {
     uint16_t wanted;
     _Atomic uint8_t waits_first; /* a hint, so a new file of this number may inherit it */
     uintptr_t events;            /* a count, to wait on */
+    _Atomic uintptr_t files;     /* that have had this number */
 } watch;
 
 static struct {
@@ -64,6 +65,12 @@ uint32_t tnr_poll_count(void)
     return poller.polls;
 }
 
+static void announce_event(watch *w)
+{
+    __atomic_fetch_add(&w->events, 1, __ATOMIC_SEQ_CST);
+    tnr_wake(&w->events, SIZE_MAX);
+}
+
 bool tnr_poll_descriptors(void)
 {
     if (!poller.is_used)
@@ -79,9 +86,8 @@ bool tnr_poll_descriptors(void)
         watch *w = &poller.watches[events[i].data.fd];
         take_lock(&w->lock);
         w->wanted = 0;
-        __atomic_fetch_add(&w->events, 1, __ATOMIC_SEQ_CST);
+        announce_event(w);
         drop_lock(&w->lock);
-        tnr_wake(&w->events, SIZE_MAX);
         any = true;
     }
     return any;
@@ -102,18 +108,24 @@ bool tnr_read_would_be_early(int descriptor)
     return left;
 }
 
-/* Returns zero or an error number. */
-static int arm_once(watch *w, int descriptor, short events)
+/* Returns zero or an error number, which is ENOENT for a file that has not been waited for. */
+static int arm_once(watch *w, int descriptor, short events, bool may_be_new)
 {
     struct epoll_event event = {w->wanted | (uint16_t)events | EPOLLONESHOT, {.fd = descriptor}};
-    if (epoll_ctl(poller.epoll, EPOLL_CTL_MOD, descriptor, &event) != 0 &&
-        (errno != ENOENT || epoll_ctl(poller.epoll, EPOLL_CTL_ADD, descriptor, &event) != 0))
-        return errno;
+    if (epoll_ctl(poller.epoll, EPOLL_CTL_MOD, descriptor, &event) != 0) {
+        event.events = (uint16_t)events | EPOLLONESHOT;
+        if (errno != ENOENT || !may_be_new ||
+            epoll_ctl(poller.epoll, EPOLL_CTL_ADD, descriptor, &event) != 0)
+            return errno;
+        /* Whoever waits for the last file must not read this one. */
+        w->files++;
+        announce_event(w);
+    }
     w->wanted = (uint16_t)event.events;
     return 0;
 }
 
-int tnr_poller_wait(task *self, int descriptor, short events, uint64_t deadline)
+int tnr_poller_wait(task *self, int descriptor, short events, uint64_t deadline, bool may_be_new)
 {
     if (descriptor >= MAX_DESCRIPTORS)
         return EMFILE;
@@ -124,15 +136,23 @@ int tnr_poller_wait(task *self, int descriptor, short events, uint64_t deadline)
     }
     watch *w = &poller.watches[descriptor];
     int saved_errno = errno;
-    tnr_atomic_begin(public_of(self));
-    take_lock(&w->lock);
-    uintptr_t seen = w->events;
-    int error = arm_once(w, descriptor, events);
-    drop_lock(&w->lock);
-    tnr_atomic_end(public_of(self));
-    errno = saved_errno;
-    if (error)
-        return error;
-    const word_wait wait = {"a descriptor", &w->events, seen, deadline, .is_for_outside = true};
-    return tnr_wait_and_deliver(self, &wait) ? 0 : ETIMEDOUT;
+    word_wait wait = {"a descriptor", &w->events, .deadline = deadline, .is_for_outside = true};
+    for (uintptr_t file = 0;;) {
+        tnr_atomic_begin(public_of(self));
+        take_lock(&w->lock);
+        int error = file && file != w->files ? ENOENT
+                                             : arm_once(w, descriptor, events, may_be_new && !file);
+        wait.expected = w->events;
+        uintptr_t armed = w->files;
+        drop_lock(&w->lock);
+        tnr_atomic_end(public_of(self));
+        errno = saved_errno;
+        if (error)
+            return file ? EBADF : error;
+        file = armed;
+        if (!tnr_wait_and_deliver(self, &wait))
+            return ETIMEDOUT;
+        if (__atomic_load_n(&w->events, __ATOMIC_SEQ_CST) != wait.expected)
+            return file == w->files ? 0 : EBADF;
+    }
 }

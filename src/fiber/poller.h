@@ -20,8 +20,10 @@ bool tnr_poll_descriptors(void);
 uint32_t tnr_poll_count(void);
 
 /* Waits until a descriptor may have one of poll's events, and runs interrupts. It may return for no
- * reason. Returns zero or an error number, such as ETIMEDOUT. */
-int tnr_poller_wait(task *self, int descriptor, short events, uint64_t deadline);
+ * reason. Returns zero or an error number, such as ETIMEDOUT, or EBADF if it finds that the
+ * descriptor was closed meanwhile. Without `may_be_new`, it does not wait for a file that nobody
+ * has waited for before. */
+int tnr_poller_wait(task *self, int descriptor, short events, uint64_t deadline, bool may_be_new);
 
 /* A socket that a read has found empty is mostly one that answers requests. Waiting first then
  * saves a system call, and gives the other connections their turn. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <tenure/collect.h>
 #include <tenure/sync.h>
 
 #include "control/lifecycle.h"
@@ -81,12 +82,9 @@ static tnr_status open_seats(void)
     return tnr_scheduler.has_descriptors ? TNR_OK : open_descriptors();
 }
 
-/* `taken` is null, or a seat that has its worker. */
-static tnr_status fill_seats(task *self, const seat *taken)
+static tnr_status fill_seats(task *self)
 {
     FOR_EACH_SEAT (s) {
-        if (s == taken)
-            continue;
         s->level = NO_LEVEL;
         if (tnr_scheduler.is_hosted) {
             tnr_scheduler.lookout = s;
@@ -108,7 +106,7 @@ static void stop_workers(task *self)
     tnr_dismiss_all_workers(&self->thread);
 }
 
-static tnr_status start_threads(task *self, const seat *taken)
+static tnr_status start_threads(task *self)
 {
     tnr_status status = open_seats();
     if (status == TNR_OK)
@@ -116,11 +114,11 @@ static tnr_status start_threads(task *self, const seat *taken)
     if (status != TNR_OK)
         return status;
     tnr_scheduler.is_wanted = true;
-    status = fill_seats(self, taken);
+    status = fill_seats(self);
     if (status == TNR_OK)
         status = tnr_spawn(public_of(self), &(tnr_thread_options){MONITOR_STACK, "tenure monitor"},
                            tnr_run_monitor, NULL, false, &monitor);
-    if (status != TNR_OK && !self->thread.is_fiber)
+    if (status != TNR_OK)
         stop_workers(self);
     tnr_scheduler.is_running = status == TNR_OK;
     return status;
@@ -132,7 +130,7 @@ tnr_status tnr_scheduler_start(task *self)
     if (status != TNR_OK)
         return status;
     if (!tnr_scheduler.is_running)
-        status = start_threads(self, NULL);
+        status = start_threads(self);
     tnr_mutex_unlock(public_of(self), &mutex);
     return status;
 }
@@ -168,7 +166,10 @@ static bool close_if_unused(task *self, size_t *threads, size_t *fibers)
     tnr_scheduler.is_running = false;
     tnr_world_lock(&self->thread);
     *threads = count_spawners(self);
-    bool unused = !*threads && tnr_each_fiber(false, has_ended, NULL);
+    bool unused = !*threads;
+    /* A fiber may have spawned one behind the first look, and ended ahead of it. */
+    for (int look = 0; look < 2; look++)
+        unused = unused && tnr_each_fiber(false, has_ended, NULL);
     if (fibers)
         tnr_each_fiber(false, count_if_in_use, fibers);
     tnr_world_unlock();
@@ -192,23 +193,27 @@ bool tnr_scheduler_retire(task *self)
     return retires;
 }
 
-static bool is_not_ending(void *unused, thread *t)
+static bool is_settled(void *unused, thread *t)
 {
     (void)unused;
-    return task_of(t)->is_listed || fiber_of(t)->is_done || !tnr_fiber_is_in_use(t);
+    return has_ended(NULL, t) || !(fiber_of(t)->fate & CLAIMED_BY_OWNER) || t->wakeup == SUSPENDED;
 }
 
-/* A fiber that has been seen to end, because it is no longer listed, has a few steps left. */
-static void await_ending_fibers(task *self)
+/* Nobody can join a fiber that has been released, so those that are running get a moment to end. */
+static bool await_released_fibers(task *self)
 {
     for (uint64_t deadline = tnr_after(TNR_SECOND);
-         !tnr_each_fiber(false, is_not_ending, NULL) && tnr_now() < deadline;)
-        tnr_thread_sleep(&self->thread, tnr_after(50 * TNR_MICROSECOND));
+         !tnr_each_fiber(false, is_settled, NULL) && tnr_now() < deadline;)
+        tnr_thread_sleep(&self->thread, tnr_after(100 * TNR_MICROSECOND));
+    return tnr_each_fiber(false, has_ended, NULL);
 }
 
 static tnr_status stop(task *self)
 {
-    await_ending_fibers(self);
+    if (!await_released_fibers(self)) {
+        tnr_collect(public_of(self), TNR_COLLECT_FULL); /* some may have been abandoned */
+        await_released_fibers(self);
+    }
     tnr_mutex_lock(public_of(self), &mutex, TNR_FOREVER);
     size_t threads = 0, fibers = 0;
     if (monitor && close_if_unused(self, &threads, &fibers)) {
@@ -219,11 +224,15 @@ static tnr_status stop(task *self)
         stop_workers(self);
     }
     tnr_mutex_unlock(public_of(self), &mutex);
-    if (threads || fibers)
+    if (threads)
         return tnr_fail(TNR_WRONG_STATE,
-                        "cannot shut down while other threads are attached, or fibers have not "
-                        "ended or not been joined: there are %zu and %zu",
-                        threads, fibers);
+                        "cannot shut down while other threads are attached: there are %zu",
+                        threads);
+    if (fibers)
+        return tnr_fail(TNR_WRONG_STATE,
+                        "cannot shut down while fibers have not ended, or not been joined: there "
+                        "are %zu, which tnr_list_threads names",
+                        fibers);
     return TNR_OK;
 }
 
@@ -250,40 +259,27 @@ void tnr_scheduler_close(void)
     tnr_priorities_are_used = false;
 }
 
+/* A fiber that forks keeps its kernel thread to itself, so a child that goes on to exec starts
+ * none. The scheduler starts again when it is needed. */
 void tnr_scheduler_forget_others(task *self)
 {
-    worker *w = self ? self->thread.carrier->worker : NULL;
     fiber *survivor = self && self->thread.is_fiber ? fiber_of(self) : NULL;
     close_descriptors();
-    /* A worker in a blocking call may have lost its seat already, so it is taken to have. */
-    seat *kept = self ? seat_under(&self->thread) : NULL;
     FOR_EACH_SEAT (s)
         memset(s, 0, sizeof *s);
-    if (kept)
-        kept->running = survivor;
-    if (w) {
-        w->seat = kept;
-        w->free_fibers = NULL;
-        w->free_count = 0;
-    }
-    if (survivor)
-        survivor->is_tied = false;
-    bool is_host = self && tnr_scheduler.host == task_of(self->thread.carrier)->id;
-    tnr_scheduler =
-        (scheduler_state){tnr_scheduler.seats, tnr_scheduler.seat_count, tnr_scheduler.is_hosted,
-                          .host = is_host ? tnr_scheduler.host : TNR_ANY_THREAD};
+    tnr_scheduler = (scheduler_state){tnr_scheduler.seats, tnr_scheduler.seat_count,
+                                      .is_hosted = tnr_scheduler.is_hosted && !survivor};
     mutex = (tnr_mutex){0};
     monitor = NULL;
-    tnr_forget_workers(w);
+    tnr_forget_workers();
     tnr_forget_stacks(survivor);
-}
-
-void tnr_scheduler_resume(task *self)
-{
-    if (!self->thread.can_suspend)
+    if (!survivor)
         return;
-    tnr_mutex_lock(public_of(self), &mutex, TNR_FOREVER);
-    if (!tnr_scheduler.is_running)
-        start_threads(self, self->thread.carrier->worker->seat);
-    tnr_mutex_unlock(public_of(self), &mutex);
+    self->thread.can_suspend = survivor->is_tied = false;
+    survivor->joiner = NULL;
+    worker *w = self->thread.carrier->worker;
+    w->is_orphan = true;
+    w->seat = NULL;
+    w->free_fibers = NULL;
+    w->free_count = 0;
 }

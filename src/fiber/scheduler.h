@@ -20,7 +20,5 @@ tnr_status tnr_scheduler_start(task *self);
  * and the monitor then ends too. */
 bool tnr_scheduler_retire(task *self);
 
-/* In the child of a fork, whose caller may be null: the first with the world lock, and the second
- * after that, or after the blocking call that forked. */
+/* In the child of a fork, with the world lock. The caller may be null. */
 void tnr_scheduler_forget_others(task *self);
-void tnr_scheduler_resume(task *self);

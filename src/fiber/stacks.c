@@ -89,6 +89,11 @@ static size_t chunk_size(size_t stack_class)
     return header_size() + slot_count(stack_class) * slot_size(stack_class);
 }
 
+static uint64_t all_slots(const stack_chunk *chunk)
+{
+    return UINT64_MAX >> (CHUNK_SLOTS - slot_count(chunk->stack_class));
+}
+
 static memory_range slot_at(stack_chunk *chunk, size_t index)
 {
     char *low = (char *)chunk + header_size() + index * slot_size(chunk->stack_class);
@@ -153,7 +158,7 @@ static tnr_status add_chunk(uint8_t stack_class)
         return tnr_fail(TNR_NO_MEMORY, "no memory for more fibers, or there are %d already",
                         MAX_FIBERS);
     }
-    add_cold(chunk, UINT64_MAX >> (CHUNK_SLOTS - slot_count(stack_class)));
+    add_cold(chunk, all_slots(chunk));
     return TNR_OK;
 }
 
@@ -334,6 +339,19 @@ static bool end_record(void *unused, thread *t)
     return true;
 }
 
+/* Guards keep their page tables, which are a sixth of a fiber's memory. Needs the lock. */
+static void drop_guards(stack_chunk *chunk)
+{
+    if (!tnr_memory_renew_sparse((char *)chunk + header_size(),
+                                 chunk_size(chunk->stack_class) - header_size()))
+        return;
+    for (size_t i = 0; i < CHUNK_SLOTS; i++) {
+        if (chunk->is_guarded[i] && stacks.protected_guards)
+            stacks.protected_guards--;
+        chunk->is_guarded[i] = false;
+    }
+}
+
 static void release(fiber *f)
 {
     thread *t = record_of(f);
@@ -349,6 +367,8 @@ static void release(fiber *f)
     tnr_memory_release(t->stack.low, (size_t)(slot_at(chunk, index).high - t->stack.low));
     take_lock(&stacks.lock);
     add_cold(chunk, UINT64_C(1) << index);
+    if (chunk->cold == all_slots(chunk))
+        drop_guards(chunk);
     drop_lock(&stacks.lock);
 }
 

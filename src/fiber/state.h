@@ -88,6 +88,12 @@ typedef enum {
     LEFT_ENDED
 } departure;
 
+/* What the C++ ABI keeps for each thread. */
+typedef struct {
+    void *caught;
+    unsigned uncaught;
+} exception_state;
+
 typedef struct worker {
     _Alignas(CACHE_LINE) thread *own;
     seat *seat; /* null if it has none */
@@ -98,6 +104,9 @@ typedef struct worker {
     thread **current;
     error_state **error;
     int *error_number;
+    exception_state *exceptions;
+
+    bool is_orphan; /* its fiber has forked, and is now like a kernel thread */
 
     fiber *free_fibers; /* with stacks of the default size */
     size_t free_count;

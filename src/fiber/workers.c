@@ -18,8 +18,13 @@ static struct {
     _Atomic size_t count;
 } workers;
 
+__attribute__((weak)) exception_state *
+__cxa_get_globals(void); /* NOLINT(bugprone-reserved-identifier) */
+
 void tnr_become_worker(worker *w, thread *self)
 {
+    static _Thread_local exception_state unused;
+    w->exceptions = __cxa_get_globals ? __cxa_get_globals() : &unused;
     w->own = self;
     w->current = &tnr_current_thread;
     w->error = &tnr_fibers_error;
@@ -57,7 +62,10 @@ static void carry_out_orders(worker *w)
     tnr_atomic_begin(self);
     w->seat = NULL;
     tnr_return_free_fibers(w);
-    tnr_make_spare(w);
+    if (w->is_orphan)
+        w->is_dismissed = true;
+    else
+        tnr_make_spare(w);
     tnr_atomic_end(self);
 }
 
@@ -70,6 +78,10 @@ static void *work(tnr_thread *self, void *argument)
     tnr_become_worker(w, thread_of(self));
     for (await_orders(w); !w->is_dismissed; await_orders(w))
         carry_out_orders(w);
+    if (w->is_orphan) {
+        thread_of(self)->worker = NULL;
+        free(w);
+    }
     step_out_of_runtime(thread_of(self));
     return NULL;
 }
@@ -154,7 +166,7 @@ void tnr_dismiss_all_workers(thread *self)
     }
 }
 
-void tnr_forget_workers(const worker *survivor)
+void tnr_forget_workers(void)
 {
-    workers = (__typeof__(workers)){.count = survivor && task_of(survivor->own)->is_runtimes};
+    workers = (__typeof__(workers)){0};
 }

@@ -22,5 +22,5 @@ void tnr_dismiss_spare_workers(thread *self, uint64_t since);
 /* Once the scheduler has stopped running. */
 void tnr_dismiss_all_workers(thread *self);
 
-/* In the child of a fork, whose caller is this worker, or null. */
-void tnr_forget_workers(const worker *survivor);
+/* In the child of a fork. */
+void tnr_forget_workers(void);

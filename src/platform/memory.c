@@ -37,6 +37,15 @@ void *tnr_memory_map_sparse(size_t size)
     return start;
 }
 
+bool tnr_memory_renew_sparse(void *start, size_t size)
+{
+    if (mmap(start, size, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != start)
+        return false;
+    madvise(start, size, MADV_NOHUGEPAGE);
+    return true;
+}
+
 void *tnr_memory_grow(void *start, size_t size, size_t new_size)
 {
     if (!start)

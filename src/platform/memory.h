@@ -13,6 +13,9 @@ void *tnr_memory_map(size_t size);
 /* The same, for a range of which few pages will be touched. The sanitizer is not told. */
 void *tnr_memory_map_sparse(size_t size);
 
+/* Makes part of one new again, with no pages, guards or page tables. */
+bool tnr_memory_renew_sparse(void *start, size_t size);
+
 /* Like realloc, with the new part zeroed. */
 void *tnr_memory_grow(void *start, size_t size, size_t new_size);
 

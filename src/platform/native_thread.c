@@ -105,19 +105,24 @@ void tnr_native_be_prompt(void)
     }
 }
 
-size_t tnr_native_count_others(const char *prefix)
+static bool is_line_of(const char *text, const char *line)
+{
+    const char *found = strstr(text, line);
+    return found && (found == text || found[-1] == '\n');
+}
+
+size_t tnr_native_count_others(const char *names)
 {
     size_t count = 0;
     DIR *threads = opendir("/proc/self/task");
     for (const struct dirent *entry; threads && (entry = readdir(threads));) {
-        char path[NAME_MAX + sizeof "/comm"], name[16] = "";
+        char path[NAME_MAX + sizeof "/comm"], name[17] = "";
         snprintf(path, sizeof path, "%s/comm", entry->d_name);
         int file =
             entry->d_name[0] == '.' ? -1 : openat(dirfd(threads), path, O_RDONLY | O_CLOEXEC);
         if (file < 0)
             continue;
-        count +=
-            read(file, name, sizeof name - 1) > 0 && strncmp(name, prefix, strlen(prefix)) != 0;
+        count += read(file, name, sizeof name - 1) > 0 && !is_line_of(names, name);
         close(file);
     }
     if (threads)

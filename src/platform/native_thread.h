@@ -36,5 +36,5 @@ void tnr_copy_name(char *copy, size_t size, const char *name);
 /* Asks the kernel to wake the calling thread on time, even when every processor is busy. */
 void tnr_native_be_prompt(void);
 
-/* How many threads the process has, besides those whose names begin with a prefix. */
-size_t tnr_native_count_others(const char *prefix);
+/* How many threads the process has, besides those whose names are lines of a text. */
+size_t tnr_native_count_others(const char *names);

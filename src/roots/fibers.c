@@ -84,20 +84,29 @@ bool tnr_each_fiber(bool only_recent, fiber_function *function, void *data)
     return true;
 }
 
+void tnr_share_stack(tnr_thread *self)
+{
+    if (check_caller(self, "share a stack") == TNR_OK)
+        thread_of(self)->shares_stack = true;
+}
+
 static bool age(void *unused, thread *t)
 {
     (void)unused;
     atomic_store_explicit(&t->is_aged, true, memory_order_relaxed); /* the stop orders it */
+    if (t->shares_stack)
+        tnr_make_recent(t);
     return true;
 }
 
 void tnr_age_fibers(void)
 {
-    tnr_each_fiber(true, age, NULL);
-    for (fiber_chunk *chunk = atomic_exchange(&recent_chunks, NULL); chunk;
-         chunk = chunk->next_recent) {
+    for (fiber_chunk *chunk = atomic_exchange(&recent_chunks, NULL), *next; chunk; chunk = next) {
+        uint64_t recent = chunk->recent;
+        next = chunk->next_recent;
         chunk->recent = 0;
         chunk->is_listed = false;
+        each_in(chunk, recent, age, NULL);
     }
     for (thread *t = chunk_count ? tnr_world_threads() : NULL; t; t = t->next)
         touch(t->running);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "platform/futex.h"
+#include "platform/sanitizer.h"
 #include "thread/record.h"
 
 enum {
@@ -33,6 +34,12 @@ fiber_chunk *tnr_fiber_chunk(size_t index);
 /* Null unless the slot is present. */
 thread *tnr_fiber_record(size_t number);
 
+/* Whether this is a fiber that a fork did not bring along, and so must never run. */
+static inline bool was_left_in_parent(const thread *t)
+{
+    return t->is_fiber && !tnr_fiber_record(t->slot);
+}
+
 /* These three are called in a section. */
 void tnr_set_fiber_present(thread *t, bool present);
 void tnr_make_recent(thread *t);
@@ -44,12 +51,21 @@ static inline void touch(thread *t)
         tnr_make_recent(t);
 }
 
+/* For a word that a thread hands to another. */
+static inline void note_sharing(thread *self, const void *address)
+{
+    memory_range locals;
+    if (is_on_stack(self->stack, address) ||
+        (self->fake_stack && find_fake_frame(self->fake_stack, (void *)address, &locals)))
+        self->shares_stack = true;
+}
+
 /* Calls a function on each present record until it returns false, and returns whether none did.
  * The world must be stopped for `only_recent`, and for the records to hold still. */
 typedef bool fiber_function(void *data, thread *t);
 bool tnr_each_fiber(bool only_recent, fiber_function *function, void *data);
 
-/* At the end of a collection. Those that are running stay recent. */
+/* At the end of a collection. Those that are running, or share their stacks, stay recent. */
 void tnr_age_fibers(void);
 
 /* In the child of a fork: leaves no slot present, and no lock held. */

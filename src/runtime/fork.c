@@ -103,7 +103,6 @@ static void in_child(void)
         enter_runtime(&self->thread);
     finish();
     if (self) {
-        tnr_scheduler_resume(self);
         tnr_resume_services(self);
         tnr_update_deadline(self);
         step_out_of_runtime(&self->thread);

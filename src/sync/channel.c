@@ -86,8 +86,11 @@ tnr_channel *tnr_channel_new(tnr_thread *self, tnr_slot_type type, size_t capaci
     }
     tnr_value *buffer =
         capacity ? tnr_alloc_array(self, arrays[type], 0, capacity, WORD_SIZE) : NULL;
-    if (capacity && !buffer)
+    if (capacity && !buffer) {
+        tnr_fail(tnr_error(), "cannot make a channel with a capacity of %zu: %s", capacity,
+                 tnr_error_message());
         return NULL;
+    }
     return TNR_NEW(self, channel_kind->number, tnr_channel, .generation = generation,
                    .has_references = type != TNR_RAW, .capacity = capacity, .buffer = buffer);
 }
@@ -233,6 +236,8 @@ ALWAYS_INLINE tnr_status carry_out(task *self, tnr_case *wanted, uint64_t deadli
         status = tnr_check_channel(wanted->channel, action);
     if (status != TNR_OK)
         return status;
+    if (wanted->sends)
+        note_sharing(&self->thread, (void *)wanted->value);
     do {
         deliver_in_wait(self);
         thread *partner = NULL;

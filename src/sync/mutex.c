@@ -38,7 +38,11 @@ static void return_priority(task *self)
     for (const tnr_held_lock *held = self->held_base + 1; held < public_of(self)->held_top;
          held++) {
         const tnr_mutex *mutex = held->lock;
-        int priority = hold_of(held) == HELD_MUTEX ? tnr_highest_waiting(&mutex->owner) : highest;
+        /* One that is not contended is released without coming here. Its waiters will lend again.
+         */
+        int priority = hold_of(held) == HELD_MUTEX && load_owner(mutex) & CONTENDED
+                           ? tnr_highest_waiting(&mutex->owner)
+                           : highest;
         highest = priority > highest ? priority : highest;
     }
     tnr_set_inherited(self, highest);

@@ -4,6 +4,7 @@
 
 #include "control/delivery.h"
 #include "platform/error.h"
+#include "roots/fibers.h"
 #include "sync/channel.h"
 
 enum {
@@ -122,9 +123,12 @@ static tnr_status check_cases(tnr_thread *self, const tnr_case *cases, size_t co
     if (status == TNR_OK && count > TNR_MAX_CASES)
         return tnr_fail(TNR_INVALID, "cannot select among %zu cases: the limit is %d", count,
                         TNR_MAX_CASES);
-    for (size_t i = 0; status == TNR_OK && i < count; i++)
+    for (size_t i = 0; status == TNR_OK && i < count; i++) {
         if (cases[i].channel)
             status = tnr_check_channel(cases[i].channel, "select");
+        if (cases[i].sends)
+            note_sharing(thread_of(self), (void *)cases[i].value);
+    }
     return status;
 }
 

@@ -29,7 +29,7 @@ void *tnr_call_unblocked(tnr_thread *self, tnr_function *function, void *argumen
         return NULL;
     }
     thread *t = thread_of(self);
-    if (!is_parked(t))
+    if (t->can_suspend || !is_parked(t))
         return function(self, argument);
     parking_place place = t->carrier->parking;
     tnr_unpark(t);

@@ -67,6 +67,7 @@ typedef struct thread {
     bool is_fiber;
     bool can_suspend;    /* a fiber, outside any blocking call */
     atomic_bool is_aged; /* see roots/fibers.h */
+    bool shares_stack;   /* so it is never aged */
     bool announces;      /* it is in the event callback, and holds the world lock */
     uint32_t system_depth;
     uint32_t unexpected_depth; /* calls, such as interrupts, that the code below did not make */
