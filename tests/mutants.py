@@ -146,7 +146,7 @@ MUTANTS = [
            "detach_from_signal_stack(copy);", "(void)copy;"),
     Mutant("fibers: a preempted one is not tied", "scheduling", "src/control/delivery.c",
            "self->thread.unexpected_depth += !waiting;", "waiting = true;"),
-    Mutant("fibers: an early wake-up is lost", "channels", DISPATCH,
+    Mutant("fibers: an early wake-up is lost", "fiber_stepping", DISPATCH,
            "            tnr_make_ready(left);", "            record_of(left)->wakeup = SUSPENDED;"),
     Mutant("fibers: a receiver stays aged", "fiber_roots", "src/sync/channel.c",
            "touch(partner);", ""),

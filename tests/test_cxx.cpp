@@ -10,17 +10,21 @@ struct pair {
     tnr_value values[2];
 };
 
+struct tagged {
+    void *tag;
+};
+
 void *rethrow_after_waiting(tnr_thread *self, void *own)
 {
     try {
         try {
-            throw own;
-        } catch (void *) {
+            throw tagged{own};
+        } catch (const tagged &) {
             tnr_sleep_until(self, tnr_after(TNR_MILLISECOND));
             throw;
         }
-    } catch (void *caught) {
-        return caught;
+    } catch (const tagged &caught) {
+        return caught.tag;
     }
 }
 

@@ -280,17 +280,23 @@ static void check_and_count(tnr_thread *self, void *list)
     cleanups++;
 }
 
-static void *be_abandoned(tnr_thread *self, void *unused)
+static void *be_abandoned(tnr_thread *self, void *slot)
 {
     bind_fresh_list(self);
-    tnr_protect(self, wait_in_vain, check_and_count, make_list(self, 3), NULL);
-    return unused;
+    node *list = make_list(self, 3);
+    TNR_STORE(self, *(node **)slot, list); /* from where it would be moved */
+    tnr_protect(self, wait_in_vain, check_and_count, list, NULL);
+    return NULL;
 }
 
 static void abandon_a_crowd(tnr_thread *self)
 {
-    for (int i = 0; i < 90; i++)
-        assert_ok(tnr_fiber_spawn(self, NULL, be_abandoned, NULL, NULL));
+    static node *lists[90];
+    memset(lists, 0, sizeof lists);
+    tnr_remove_roots(self, lists);
+    assert_ok(tnr_add_roots(self, lists, sizeof(node *[90]), TNR_POINTER));
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        assert_ok(tnr_fiber_spawn(self, NULL, be_abandoned, &lists[i], NULL));
     until(count_waits("fiber") >= 90);
 }
 

@@ -3,9 +3,11 @@
 #include <sched.h>
 #include <signal.h>
 
+#include "control/wait.h"
 #include "fiber/ranking.h"
 #include "stepper.h"
 #include "support.h"
+#include "thread/sleep.h"
 
 static sem_t start;
 static atomic_bool done, asked;
@@ -144,5 +146,53 @@ TEST(a_fibers_whole_life)
     act_at_each_instruction(spawn_and_join, echo);
 }
 
-RUN_TESTS(WITH_OPTIONS(a_yield), WITH_OPTIONS(a_round_trip_on_channels),
+static atomic_bool is_woken;
+static thread *sleeper;
+
+static void *wake_on_request(tnr_thread *self, void *unused)
+{
+    for (await(self, &start); !done; await(self, &start)) {
+        is_woken = true;
+        tnr_atomic_begin(self);
+        tnr_thread_wake(sleeper);
+        tnr_atomic_end(self);
+    }
+    return unused;
+}
+
+/* The rest of the wake-up may need a lock that the stepped thread holds. */
+static void request_wake_up(void)
+{
+    sem_post(&start);
+    while (!is_woken || sleeper->wakeup != WOKEN)
+        sched_yield();
+}
+
+static void sleep_until_woken(void)
+{
+    enter_runtime(sleeper);
+    tnr_await(task_of(sleeper), &(wait_note){.what = "a test"}, &is_woken, 0, TNR_FOREVER);
+    step_out_of_runtime(sleeper);
+}
+
+FIBER_TEST(a_wake_up_is_not_lost_at_any_instruction_of_going_to_sleep)
+{
+    sleeper = thread_of(self);
+    sem_init(&start, 0, 0);
+    done = finished = false;
+    tnr_thread *waker = spawn(wake_on_request, NULL);
+    partner = spawn_fiber(hold_and_yield, NULL);
+    for (long steps = 0; steps < 500; steps++) {
+        is_woken = false;
+        sleeper->wakeup = AWAKE;
+        require(run_with_event_at(steps, sleep_until_woken, request_wake_up));
+    }
+    done = finished = true;
+    sem_post(&start);
+    join(waker);
+    join(partner);
+}
+
+RUN_TESTS(ON_ONE_WORKER(a_wake_up_is_not_lost_at_any_instruction_of_going_to_sleep),
+          WITH_OPTIONS(a_yield), WITH_OPTIONS(a_round_trip_on_channels),
           WITH_OPTIONS(a_fibers_whole_life))

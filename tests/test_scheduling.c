@@ -72,8 +72,11 @@ FIBER_TEST(loops_of_one_priority_share_the_workers_and_keep_their_kernel_threads
 static void *call_malloc(tnr_thread *self, void *unused)
 {
     (void)self;
-    while (!done)
-        free(tnr_opaque(calloc(1, 4000)));
+    while (!done) {
+        void *block = calloc(1, 4000);
+        tnr_keep_alive(block);
+        free(block);
+    }
     return unused;
 }
 

@@ -135,7 +135,8 @@ static void weather_storm(size_t workers)
 {
     start_with((tnr_options){.workers = workers, .nursery = 256 * KB});
     uint64_t random = seed = test_seed();
-    lines = interrupts = timeouts = started = done = false;
+    lines = interrupts = timeouts = started = 0;
+    done = false;
     output = tmpfile();
     assert_ok(tnr_variable_new(main_thread, TNR_POINTER, 0, &variable));
     roots[0] = (node *)(channel = tnr_channel_new(main_thread, TNR_POINTER, 2));

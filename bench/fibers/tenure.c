@@ -214,8 +214,8 @@ static long wake(tnr_thread *self)
         lateness[i] = tnr_now() - due;
     }
     qsort(lateness, NAPS, sizeof *lateness, compare);
-    printf("late_p99_ms %.3f\nlate_p50_ms %.3f\n", (double)lateness[NAPS * 99 / 100] / 1e6,
-           (double)lateness[NAPS / 2] / 1e6);
+    const uint64_t high = lateness[NAPS * 99 / 100], median = lateness[NAPS / 2];
+    printf("late_p99_ms %.3f\nlate_p50_ms %.3f\n", (double)high / 1e6, (double)median / 1e6);
     return NAPS;
 }
 

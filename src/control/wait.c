@@ -164,10 +164,11 @@ tnr_status tnr_report_deadline(const char *waited_for)
 
 void tnr_sleep_in_runtime(task *self, uint64_t deadline)
 {
+    static const atomic_bool never;
     wait_note note = {deadline == TNR_FOREVER ? "ever" : "a time", .is_endless = true};
     wait_result result = WAIT_INTERRUPTED;
     for (deliver_in_wait(self); result != WAIT_TIMED_OUT; deliver_in_wait(self))
-        result = tnr_await(self, &note, &(atomic_bool){false}, self->priority, deadline);
+        result = tnr_await(self, &note, &never, self->priority, deadline);
 }
 
 tnr_status tnr_sleep_until(tnr_thread *self, uint64_t deadline)

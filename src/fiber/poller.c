@@ -25,7 +25,7 @@ typedef struct {
     _Atomic uintptr_t files;     /* that have had this number */
 } watch;
 
-static struct {
+static struct { /* NOLINT(clang-analyzer-optin.performance.Padding): as in scheduler_state */
     int epoll;
     watch *watches;
     atomic_bool is_used;

@@ -121,7 +121,7 @@ typedef struct worker {
     struct worker *next_spare;
 } worker;
 
-typedef struct {
+typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): it keeps writes off a line */
     seat *seats; /* null until it is first needed */
     size_t seat_count;
     bool is_hosted;
