@@ -34,6 +34,7 @@ endif()
 
 add_subdirectory(src)
 add_subdirectory(libs/libgc)
+add_subdirectory(libs/stackmap)
 if(TENURE_EXAMPLES)
     add_subdirectory(examples)
 endif()

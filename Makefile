@@ -4,13 +4,14 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 
-BUILD_PACKAGES = gcc libc6-dev cmake libgc-dev
+BUILD_PACKAGES = gcc libc6-dev cmake libgc-dev libzydis-dev libdw-dev
 LIGHT_CLIENTS = guile-3.0 neko w3m
 CLIENTS = $(LIGHT_CLIENTS) ecl crystal nix-bin poke asymptote
-TEST_PACKAGES = $(BUILD_PACKAGES) g++ pkg-config libcmocka-dev spin libhttp-parser-dev libuv1-dev python3
+TEST_PACKAGES = $(BUILD_PACKAGES) g++ pkg-config libcmocka-dev spin libhttp-parser-dev libuv1-dev \
+	python3 clang clang-19 tcc
 BENCH_PACKAGES = $(BUILD_PACKAGES) $(CLIENTS) libmimalloc-dev golang-go sbcl default-jdk-headless python3 \
 	g++ libboost-fiber-dev libhttp-parser-dev wrk
-LINT_PACKAGES = $(TEST_PACKAGES) libmimalloc-dev libboost-fiber-dev clang clang-format clang-tidy \
+LINT_PACKAGES = $(TEST_PACKAGES) libmimalloc-dev libboost-fiber-dev clang-format clang-tidy \
 	shellcheck flake8 mypy git
 
 # $(1): options for CMake. $(2): targets, or none for all.
@@ -42,7 +43,7 @@ test-full: test
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure -C full -L full
 	for model in tests/model/*.pml; do tests/model/check.sh $$model thorough || exit; done
 	python3 tests/mutants.py
-	ctest --test-dir $(BUILD) -j $$(($(JOBS) * 3)) --output-on-failure -LE model --repeat until-fail:10
+	ctest --test-dir $(BUILD) -j $$(($(JOBS) * 3)) --output-on-failure -LE once --repeat until-fail:10
 
 # ONLY=gc/binary-trees or ONLY=gc narrows it. BENCH_FLAGS go to bench/run.py.
 bench:

@@ -16,3 +16,8 @@ if(TENURE_HTTP_PARSER)
     add_executable(server server.c)
     target_link_libraries(server PRIVATE tenure_static ${TENURE_HTTP_PARSER} tenure_warnings)
 endif()
+
+if(TARGET tenure_stackmap_shared)
+    add_executable(interpreter interpreter.c)
+    target_link_libraries(interpreter PRIVATE tenure_stackmap_shared tenure_warnings)
+endif()

@@ -155,7 +155,7 @@ MUTANTS = [
     Mutant("fibers: the mark is not handed the recent", "fiber_roots", "src/collect/cycle.c",
            "tnr_push_fibers(t, true);", ""),
     Mutant("fibers: one in doubt pins nothing", "fiber_roots", ROOT_SET,
-           "tnr_scan_suspended(f, pin_from_fiber, t);", ""),
+           "pin_from_word(tracer_of(reader)->view, value);", "(void)reader, (void)value;"),
     Mutant("fibers: a minor collection reads all", "fiber_roots", ROOT_SET,
            "tnr_each_fiber(recent, reach_or_pin_stack", "tnr_each_fiber(false, reach_or_pin_stack"),
     Mutant("fibers: an ending one does not wait for a finder", "fibers", "src/control/registry.c",

@@ -36,9 +36,9 @@ typedef enum {
 
 TNR_API void *tnr_claim_slowly(tnr_thread *self, tnr_kind kind, size_t size, tnr_claim_mode mode);
 
-/* The step that all allocation shares. Returns a cell inside an open sequence, which the caller
- * ends with tnr_sequence_end, or else null, outside it. */
-TNR_INLINE void *tnr_claim(tnr_thread *self, tnr_kind kind, size_t size, tnr_claim_mode mode)
+/* The first half of tnr_claim. After null, tnr_claim_slowly must follow. */
+TNR_INLINE void *tnr_claim_quickly(tnr_thread *self, tnr_kind kind, size_t size,
+                                   tnr_claim_mode mode)
 {
     if (TNR_LIKELY(self && (mode == TNR_CLAIM_OWN_SIZE || size - 1 < TNR_LARGE_SIZE))) {
         size_t size_class = mode == TNR_CLAIM_OWN_SIZE ? 0 : tnr_size_class(size);
@@ -55,7 +55,15 @@ TNR_INLINE void *tnr_claim(tnr_thread *self, tnr_kind kind, size_t size, tnr_cla
             }
         }
     }
-    return tnr_claim_slowly(self, kind, size, mode);
+    return NULL;
+}
+
+/* The step that all allocation shares. Returns a cell inside an open sequence, which the caller
+ * ends with tnr_sequence_end, or else null, outside it. */
+TNR_INLINE void *tnr_claim(tnr_thread *self, tnr_kind kind, size_t size, tnr_claim_mode mode)
+{
+    void *cell = tnr_claim_quickly(self, kind, size, mode);
+    return TNR_LIKELY(cell) ? cell : tnr_claim_slowly(self, kind, size, mode);
 }
 
 /* A zeroed object of the kind's own size. */
@@ -87,11 +95,15 @@ TNR_INLINE void *tnr_alloc_array(tnr_thread *self, tnr_kind kind, size_t head, s
     return tnr_alloc_sized(self, kind, size);
 }
 
-/* tnr_claim for a caller that will write all `size` bytes. */
+/* For a caller that will write all `size` bytes. */
+TNR_INLINE tnr_claim_mode tnr_mode_for_filling(size_t size)
+{
+    return size <= TNR_EXACT_SIZE && size % 8 == 0 ? TNR_CLAIM_UNFILLED : TNR_CLAIM_ZEROED;
+}
+
 TNR_INLINE void *tnr_claim_to_fill(tnr_thread *self, tnr_kind kind, size_t size)
 {
-    bool fills_cell = size <= TNR_EXACT_SIZE && size % 8 == 0;
-    return tnr_claim(self, kind, size, fills_cell ? TNR_CLAIM_UNFILLED : TNR_CLAIM_ZEROED);
+    return tnr_claim(self, kind, size, tnr_mode_for_filling(size));
 }
 
 /* An object that starts as a copy of `size` bytes. No collection sees it half made, so the

@@ -14,7 +14,7 @@ typedef struct {
     size_t index;
 } tnr_variable;
 
-/* `type` is TNR_VALUE, or TNR_POINTER for pointers cast to tnr_value. There can be 1,048,575
+/* `type` is TNR_VALUE, or TNR_POINTER for pointers cast to tnr_value. There can be 1,048,573
  * variables at a time. */
 TNR_API tnr_status tnr_variable_new(tnr_thread *self, tnr_slot_type type, tnr_value global_value,
                                     tnr_variable *variable);

@@ -38,6 +38,9 @@ typedef struct {
     uint64_t moved_bytes;            /* copied by all collections */
     uint64_t abandoned_fibers;       /* terminated because nothing could wake them */
     uint64_t helped_traces;          /* collections in which more than one thread traced */
+    /* With stack maps, over all collections: frames of each sort, and stacks that could be walked
+     * only part of the way. */
+    uint64_t exact_frames, conservative_frames, unreadable_stacks;
     uint64_t total_pause_ns, max_pause_ns;
     uint64_t assist_ns; /* that allocating threads have spent marking */
     /* pauses[i] counts those of at least 2^(i-1) and less than 2^i microseconds; the last also

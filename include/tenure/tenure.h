@@ -1,4 +1,4 @@
-/* All of Tenure's interface.
+/* All of Tenure's interface, but for <tenure/exact.h>.
  *
  * A function's comment ends with what it may do:
  *   Collects.     It may run a collection or wait for one.
@@ -20,6 +20,7 @@
 #include <tenure/channel.h>
 #include <tenure/collect.h>
 #include <tenure/fiber.h>
+#include <tenure/frames.h>
 #include <tenure/interrupts.h>
 #include <tenure/io.h>
 #include <tenure/kind.h>

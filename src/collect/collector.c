@@ -10,6 +10,7 @@
 #include "collect/finalizers.h"
 #include "collect/pacing.h"
 #include "collect/policy.h"
+#include "collect/root_set.h"
 #include "collect/sizing.h"
 #include "collect/statistics.h"
 #include "collect/stopped.h"
@@ -142,19 +143,46 @@ static tnr_status collect_if_unchanged(thread *self, void *budget_number)
     return status;
 }
 
-static tnr_status with_locks(thread *self, tnr_status (*function)(thread *, void *), void *argument)
+/* A thread that is not attached would run on in the next stop, which reads what is learnt. */
+static void learn_frames(const thread *self)
 {
-    if (tnr_embedder && !tnr_embedder->admit(function == collect_if_unchanged))
+    const tnr_frame_source *source = tnr_frames;
+    if (self && source && source->has_questions()) {
+        WITHOUT_CLIENT_STATE;
+        source->learn();
+    }
+}
+
+static void walk_stacks(void *unused)
+{
+    (void)unused;
+    tnr_walk_stacks(&(stack_reader){0}, true);
+}
+
+static tnr_status rehearse(thread *self, void *unused)
+{
+    return tnr_world_stop(self, walk_stacks, unused);
+}
+
+/* Frames that are not known make a stack conservative for once. That is good enough for a routine
+ * collection. Before any other, the stacks are walked just to learn them. */
+static tnr_status with_locks(thread *self, bool is_routine,
+                             tnr_status (*function)(thread *, void *), void *argument)
+{
+    if (tnr_embedder && !tnr_embedder->admit(is_routine))
         return tnr_fail(TNR_STALLED, "collection is disabled");
+    if (self && tnr_frames && !is_routine && tnr_with_world_lock(self, rehearse, NULL) == TNR_OK)
+        learn_frames(self);
     tnr_status status = tnr_with_world_lock(self, function, argument);
     if (tnr_embedder)
         tnr_embedder->dismiss();
+    learn_frames(self);
     return status;
 }
 
 tnr_status tnr_collect_for_budget(thread *self, uint64_t budget_number)
 {
-    return with_locks(self, collect_if_unchanged, &budget_number);
+    return with_locks(self, true, collect_if_unchanged, &budget_number);
 }
 
 void tnr_collect_if_owed(thread *self)
@@ -174,13 +202,13 @@ static tnr_status collect_as_given(thread *self, void *c)
 void tnr_collect_for_stress(thread *self)
 {
     collection c = moving_all(tnr_budget_number() % (STRESS_MINORS_PER_FULL + 1) == 0);
-    with_locks(self, collect_as_given, &c);
+    with_locks(self, false, collect_as_given, &c);
 }
 
 tnr_status tnr_collect_for_memory(thread *self, void (*take)(void *), void *data)
 {
     collection c = {.plan = thinning, .thorough = true, .afterwards = take, .data = data};
-    return with_locks(self, collect_as_given, &c);
+    return with_locks(self, false, collect_as_given, &c);
 }
 
 void tnr_conclude_cycle_if_swept(void)
@@ -225,7 +253,7 @@ tnr_status tnr_collect(tnr_thread *self, tnr_collection which)
         return status;
     if ((unsigned)which > TNR_COLLECT_CONCURRENT)
         return tnr_fail(TNR_INVALID, "%d is not a tnr_collection", (int)which);
-    return with_locks(thread_of(self), collect_as_asked, &which);
+    return with_locks(thread_of(self), false, collect_as_asked, &which);
 }
 
 tnr_status tnr_add_foreign_bytes(tnr_thread *self, ptrdiff_t bytes)

@@ -9,10 +9,21 @@
 #include "roots/roots.h"
 #include "thread/world.h"
 
+#define KEPT_SLOTS (256 * KB)
+
 typedef struct {
+    stack_reader reader;
     tracer *tracer;
     size_t bytes;
 } root_trace;
+
+/* The exact slots of frames, which wait until all pins are known. */
+static work_pile frame_slots;
+
+static tracer *tracer_of(stack_reader *reader)
+{
+    return ((root_trace *)reader)->tracer;
+}
 
 /* A compiler may hold a tagged value shifted halfway to its address, and may step a pointer past
  * the end of an object before its last access. Such a word is mostly the start of the next object,
@@ -41,9 +52,9 @@ static void pin(cell_place cell)
         cell.span->marks[cell.index] |= PINNED;
 }
 
-static void reach_from_thread(void *t, uintptr_t value)
+static void reach_from_thread(stack_reader *reader, uintptr_t value)
 {
-    pin(reach_from_stack(t, value));
+    pin(reach_from_stack(tracer_of(reader), value));
 }
 
 static bool ends_in_reference(cell_place cell)
@@ -63,9 +74,9 @@ static void pin_if_moving(const trace_view *view, uintptr_t address)
 }
 
 /* A pin keeps a dead struct's bytes for one collection only, and a fiber is not read in each. */
-static void reach_from_fiber(void *data, uintptr_t value)
+static void reach_from_fiber(stack_reader *reader, uintptr_t value)
 {
-    tracer *t = data;
+    tracer *t = tracer_of(reader);
     cell_place before = reach_from_stack(t, value);
     uintptr_t start = before.span ? (uintptr_t)cell_start(before.span, before.index) : 0;
     if (start && ends_in_reference(before))
@@ -74,18 +85,42 @@ static void reach_from_fiber(void *data, uintptr_t value)
         tnr_reach_ambiguous(t, start);
 }
 
-static void pin_from_fiber(void *t, uintptr_t value)
+static void pin_from_word(const trace_view *view, uintptr_t value)
 {
-    const trace_view *view = ((tracer *)t)->view;
     pin_if_moving(view, value);
     pin_if_moving(view, value >> tnr_value_tagging.high_bits);
     pin_if_moving(view, (value & tnr_value_tagging.address_mask) - 1);
 }
 
+static void pin_from_fiber(stack_reader *reader, uintptr_t value)
+{
+    pin_from_word(tracer_of(reader)->view, value);
+}
+
+/* A variable that was listed before it had a value may hold anything. */
+static UNSANITIZED void keep_frame_slot(stack_reader *reader, word *slot, tnr_slot_type type)
+{
+    tracer *t = tracer_of(reader);
+    uintptr_t address = slot_address(type, *slot);
+    if (ambiguous_target(t->view->treatments, address).span &&
+        !tnr_pile_add(&frame_slots, &(work_entry){(char *)slot, type}, 1))
+        tnr_reach_ambiguous(t, address);
+}
+
+static UNSANITIZED void reach_frame_slots(tracer *t)
+{
+    for (size_t i = 0; i < frame_slots.count; i++) {
+        word *slot = (word *)frame_slots.entries[i].address, copy = *slot;
+        tnr_trace_slot(&t->visitor, &copy, (tnr_slot_type)frame_slots.entries[i].plan);
+        *slot = copy;
+    }
+    tnr_pile_clear(&frame_slots, KEPT_SLOTS);
+}
+
 static void pin_slot(tnr_visitor *t, word *slot, tnr_slot_type type)
 {
     (void)type;
-    pin_from_fiber(t, *slot);
+    pin_from_word(((tracer *)t)->view, *slot);
 }
 
 static bool is_in_doubt(const trace_view *view, const thread *f)
@@ -98,15 +133,16 @@ static bool is_in_doubt(const trace_view *view, const thread *f)
     return true;
 }
 
-static size_t reach_stack_of(tracer *t, const thread *f)
+static size_t reach_stack_of(root_trace *trace, const thread *f)
 {
-    tnr_upper_roots.visit_record(&t->visitor, f, true);
-    return tnr_scan_suspended(f, reach_from_fiber, t);
+    tnr_upper_roots.visit_record(&trace->tracer->visitor, f, true);
+    return tnr_scan_suspended(f, &trace->reader);
 }
 
+/* Any tracer may do this, so it is conservative. */
 static bool reach_all_of(void *t, thread *f)
 {
-    reach_stack_of(t, f);
+    reach_stack_of(&(root_trace){{.read_word = reach_from_fiber}, .tracer = t}, f);
     tnr_upper_roots.visit_record(&((tracer *)t)->visitor, f, false);
     return true;
 }
@@ -189,14 +225,14 @@ static bool reach_or_pin_stack(void *data, thread *f)
     root_trace *trace = data;
     tracer *t = trace->tracer;
     if (!is_in_doubt(t->view, f)) {
-        size_t bytes = reach_stack_of(t, f);
+        size_t bytes = reach_stack_of(trace, f);
         trace->bytes += f->is_aged ? 0 : bytes;
         return true;
     }
     t->visitor.visit = pin_slot;
     tnr_upper_roots.visit_record(&t->visitor, f, true);
     t->visitor.visit = tnr_trace_slot;
-    tnr_scan_suspended(f, pin_from_fiber, t);
+    tnr_scan_suspended(f, &(root_trace){{.read_word = pin_from_fiber}, .tracer = t}.reader);
     return push_fiber(t, f);
 }
 
@@ -211,10 +247,12 @@ static bool reach_exact_roots(void *data, thread *f)
 
 size_t tnr_trace_roots(tracer *t, bool recent)
 {
-    root_trace trace = {t, 0};
+    root_trace trace = {{reach_from_thread, .read_slot = keep_frame_slot}, .tracer = t};
+    tnr_begin_walks();
     t->visitor.visit = tnr_trace_slot;
     for (const thread *each = tnr_world_threads(); each; each = each->next)
-        trace.bytes += tnr_scan_thread(each, reach_from_thread, t);
+        trace.bytes += tnr_scan_thread(each, &trace.reader);
+    trace.reader.read_word = reach_from_fiber;
     tnr_visit_pins(&t->visitor, recent);
     trace.bytes += tnr_visit_ranges(&t->visitor, true);
     if (t->view->of_cycle)
@@ -222,11 +260,40 @@ size_t tnr_trace_roots(tracer *t, bool recent)
     else
         tnr_each_fiber(recent, reach_or_pin_stack, &trace);
 
+    tnr_count_frames(&trace.reader.counts);
+
     /* Objects may move from here on. */
+    reach_frame_slots(t);
     trace.bytes += tnr_visit_ranges(&t->visitor, false);
     tnr_visit_handles(&t->visitor, recent);
     tnr_visit_finalizers(&t->visitor);
     if (!t->view->of_cycle)
         tnr_each_fiber(recent, reach_exact_roots, t);
     return trace.bytes;
+}
+
+static void ignore_word(stack_reader *reader, uintptr_t value)
+{
+    (void)reader, (void)value;
+}
+
+static void ignore_slot(stack_reader *reader, word *slot, tnr_slot_type type)
+{
+    (void)reader, (void)slot, (void)type;
+}
+
+static bool walk_fiber(void *reader, thread *f)
+{
+    tnr_scan_suspended(f, reader);
+    return true;
+}
+
+void tnr_walk_stacks(stack_reader *reader, bool recent)
+{
+    reader->read_word = ignore_word;
+    reader->read_slot = reader->read_slot ? reader->read_slot : ignore_slot;
+    tnr_begin_walks();
+    for (const thread *each = tnr_world_threads(); each; each = each->next)
+        tnr_scan_thread(each, reader);
+    tnr_each_fiber(recent, walk_fiber, reader);
 }

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "collect/tracer.h"
+#include "roots/walk.h"
 
 /* Reaches what stacks, registers and registered ranges refer to, and the handles, pins and fibers:
  * all of those, or the recent. Returns the bytes that the next collection can expect to read. */
@@ -27,3 +28,7 @@ void tnr_abandon_if_in_doubt(const trace_view *view, work_entry entry);
 
 /* Reaches what every fiber refers to, in doubt or not. */
 void tnr_trace_all_fibers(tracer *t);
+
+/* With the world stopped: gives a reader the exact slots of all stacks, or of all that a minor
+ * collection would read. Its functions may be null. */
+void tnr_walk_stacks(stack_reader *reader, bool recent);

@@ -12,7 +12,7 @@
 /* Each is read whole, though a thread that is not attached may see a collection half counted. */
 static struct {
     _Atomic uint64_t minors, fulls, cycles, stalls, moved, helped, total_pause, max_pause, assists,
-        live, abandoned;
+        live, abandoned, exact_frames, conservative_frames, unreadable_stacks;
     _Atomic uint64_t pauses[TNR_PAUSE_BUCKETS];
     bool log, cycle_unannounced;
     tnr_event_callback *callback;
@@ -65,6 +65,13 @@ void tnr_count_cycle(void)
 void tnr_count_abandoned(void)
 {
     counts.abandoned++;
+}
+
+void tnr_count_frames(const frame_counts *frames)
+{
+    counts.exact_frames += frames->exact;
+    counts.conservative_frames += frames->conservative;
+    counts.unreadable_stacks += frames->unreadable;
 }
 
 void tnr_count_assist(uint64_t duration)
@@ -137,6 +144,9 @@ tnr_statistics tnr_get_statistics(void)
                                  .moved_bytes = counts.moved,
                                  .abandoned_fibers = counts.abandoned,
                                  .helped_traces = counts.helped,
+                                 .exact_frames = counts.exact_frames,
+                                 .conservative_frames = counts.conservative_frames,
+                                 .unreadable_stacks = counts.unreadable_stacks,
                                  .total_pause_ns = counts.total_pause,
                                  .max_pause_ns = counts.max_pause,
                                  .assist_ns = counts.assists,

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "collect/policy.h"
+#include "roots/walk.h"
 
 void tnr_statistics_open(bool log);
 
 void tnr_count_collection(const collection_outcome *outcome, size_t moved, bool helped);
 void tnr_count_moved(size_t bytes);
 void tnr_count_cycle(void);
+void tnr_count_frames(const frame_counts *frames);
 void tnr_count_abandoned(void);
 void tnr_count_assist(uint64_t duration);
 

@@ -8,6 +8,7 @@
 
 #include "collect/background.h"
 #include "collect/finalizers.h"
+#include "collect/root_set.h"
 #include "collect/stores.h"
 #include "collect/sweep.h"
 #include "heap/allocator.h"
@@ -29,15 +30,16 @@ typedef struct {
 } verifier;
 
 typedef struct {
+    stack_reader reader;
     uintptr_t slot, value;
     bool holds_slot, holds_value;
 } store_search;
 
 static address_map logged;
 
-static void match_store(void *data, uintptr_t value)
+static void match_store(stack_reader *reader, uintptr_t value)
 {
-    store_search *search = data;
+    store_search *search = (store_search *)reader;
     search->holds_slot |= value == search->slot;
     search->holds_value |= value == search->value;
 }
@@ -46,9 +48,9 @@ static bool has_no_such_store(void *wanted, thread *t)
 {
     store_search search = *(store_search *)wanted;
     if (!t->is_fiber && (t->parking.context || t->running->unexpected_depth))
-        tnr_scan_thread(t, match_store, &search);
+        tnr_scan_thread(t, &search.reader);
     else if (t->is_fiber && t->unexpected_depth)
-        tnr_scan_suspended(t, match_store, &search);
+        tnr_scan_suspended(t, &search.reader);
     return !search.holds_slot || !search.holds_value;
 }
 
@@ -56,7 +58,8 @@ static bool has_no_such_store(void *wanted, thread *t)
  * signal stops one there. */
 static bool store_is_under_way(const word *slot)
 {
-    store_search wanted = {.slot = (uintptr_t)slot, .value = *slot};
+    store_search wanted = {
+        .reader.read_word = match_store, .slot = (uintptr_t)slot, .value = *slot};
     for (thread *t = tnr_world_threads(); t; t = t->next)
         if (!has_no_such_store(&wanted, t))
             return true;
@@ -138,6 +141,24 @@ static void check_object(verifier *v, const span *s, size_t index)
         tnr_visit_part(&v->visitor, s, cell, 0, s->cell_size / WORD_SIZE);
 }
 
+typedef struct {
+    stack_reader reader;
+    verifier *verifier;
+} frame_check;
+
+static void check_frame_slot(stack_reader *reader, word *slot, tnr_slot_type type)
+{
+    verifier *v = ((frame_check *)reader)->verifier;
+    if (v->status != TNR_OK)
+        return;
+    check_slot(&v->visitor, slot, type);
+    if (v->status != TNR_OK)
+        tnr_fail(
+            v->status,
+            "%s; that is a variable of an exact frame, which an earlier call may not have listed",
+            tnr_error_message());
+}
+
 static bool check_fiber(void *visitor, thread *t)
 {
     tnr_upper_roots.visit_record(visitor, t, false);
@@ -152,6 +173,8 @@ tnr_status tnr_verify_stopped(void)
     verifier v = {.visitor = {check_slot}};
     tnr_visit_ranges(&v.visitor, false);
     tnr_each_fiber(false, check_fiber, &v.visitor);
+    if (tnr_frames)
+        tnr_walk_stacks(&(frame_check){{.read_slot = check_frame_slot}, &v}.reader, true);
     tnr_visit_handles(&v.visitor, false);
     tnr_visit_finalizers(&v.visitor);
     FOR_EACH_SPAN (s)

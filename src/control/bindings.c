@@ -21,7 +21,12 @@ static struct variables {
 tnr_status tnr_bindings_open(void)
 {
     variables = tnr_memory_map(sizeof *variables);
-    return variables ? TNR_OK : tnr_fail(TNR_NO_MEMORY, "no memory for the table of variables");
+    if (!variables)
+        return tnr_fail(TNR_NO_MEMORY, "no memory for the table of variables");
+    variables->types[ROOT_POINTERS] = TNR_POINTER;
+    variables->types[ROOT_VALUES] = TNR_VALUE;
+    variables->last_used = ROOT_VALUES;
+    return TNR_OK;
 }
 
 void tnr_bindings_close(void)
@@ -124,7 +129,8 @@ tnr_status tnr_variable_new(tnr_thread *self, tnr_slot_type type, tnr_value glob
     uint32_t index = take_index(task_of(self), type);
     if (!index) {
         tnr_handle_free(self, global);
-        return tnr_fail(TNR_NO_MEMORY, "there are %zu variables already", MAX_VARIABLES - 1);
+        return tnr_fail(TNR_NO_MEMORY, "there are %zu variables already",
+                        MAX_VARIABLES - 1 - ROOT_VALUES);
     }
     *variable = (tnr_variable){global, index};
     return TNR_OK;

@@ -6,6 +6,12 @@
 #include "control/task.h"
 #include "heap/slots.h"
 
+/* Variables that the root stack uses. */
+enum {
+    ROOT_POINTERS = 1,
+    ROOT_VALUES
+};
+
 tnr_status tnr_bindings_open(void);
 void tnr_bindings_close(void);
 

@@ -1,5 +1,6 @@
 /* What differs between processors. Each has a folder with an arch.h, which defines:
  *   CPU_RED_ZONE         bytes below the stack pointer that a function may use
+ *   CPU_REGISTERS, CPU_FRAME_POINTER   how many general registers DWARF numbers, and which is that
  *   CPU_MAX_RESERVATION  the most address space that the heap takes
  *   CPU_BREAKPOINT_SIZE  how far the program counter has passed a breakpoint when it traps
  *   cpu_float_state, cpu_get_float_state(), cpu_set_float_state(), cpu_set_float_controls()
@@ -12,6 +13,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <ucontext.h>
+
+#include "platform/numbers.h"
 
 #if defined(__x86_64__)
 #include "platform/x86_64/arch.h"
@@ -62,3 +65,20 @@ typedef struct {
  * floating-point modes. The function returns its last switch. */
 typedef last_switch stack_function(void *argument, void *message);
 char *tnr_cpu_prepare(char *top, stack_function *function, void *argument);
+
+/* Where a walk of a stack has come to. */
+typedef struct {
+    uintptr_t instruction; /* a return address, unless there is a context */
+    char *stack_pointer;
+    ucontext_t *context;
+    word *registers[CPU_REGISTERS]; /* where each is kept; null if that is not known */
+} cpu_frame;
+
+/* The frame that a signal interrupted; the one that left a stack; and the caller of a function with
+ * this frame pointer. */
+void tnr_frame_of_context(cpu_frame *frame, ucontext_t *context);
+void tnr_frame_of_switch(cpu_frame *frame, char *left_at);
+void tnr_frame_of_caller(cpu_frame *frame, char *frame_pointer);
+
+/* For the frame that a signal's handler returns to. */
+ucontext_t *tnr_frame_context(const cpu_frame *frame);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "heap/slots.h"
-#include "thread/record.h"
+#include "roots/walk.h"
 
 extern futex_lock tnr_ranges_lock, tnr_handles_lock, tnr_pins_lock;
 
@@ -23,11 +23,10 @@ typedef struct {
 
 extern upper_roots tnr_upper_roots;
 
-/* These call a function on each word of registers and stacks, and return the bytes of stack. The
- * first does so for a carrier and the fiber that it runs. */
-typedef void word_function(void *data, uintptr_t value);
-size_t tnr_scan_thread(const thread *carrier, word_function *function, void *data);
-size_t tnr_scan_suspended(const thread *t, word_function *function, void *data);
+/* These read registers and stacks, and return the bytes of stack. The first does so for a carrier
+ * and the fiber that it runs. */
+size_t tnr_scan_thread(const thread *carrier, stack_reader *reader);
+size_t tnr_scan_suspended(const thread *t, stack_reader *reader);
 
 /* Visits the registered ranges of one sort, and the upper roots of what carriers run. Scanners
  * count as exact. Returns the bytes of the ranges. */

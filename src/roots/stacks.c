@@ -1,16 +1,10 @@
-/* Reading a stopped thread's registers and stacks, conservatively. */
+/* Reading a stopped thread's registers and stacks. */
 #include "platform/error.h"
 #include "platform/memory.h"
 #include "platform/sanitizer.h"
 #include "roots/roots.h"
 
 #define LARGEST_FRAME (16 * MB)
-
-typedef struct {
-    const thread *thread;
-    word_function *function;
-    void *data;
-} stack_scan;
 
 static const word *first_word(memory_range range)
 {
@@ -20,11 +14,11 @@ static const word *first_word(memory_range range)
 static UNSANITIZED void scan_words(const stack_scan *scan, memory_range range)
 {
     for (const word *at = first_word(range); (const char *)(at + 1) <= range.high; at++)
-        scan->function(scan->data, *at);
+        scan->reader->read_word(scan->reader, *at);
 }
 
 /* A frame that the sanitizer has moved is reached from the real one. */
-static UNSANITIZED void scan_range(const stack_scan *scan, memory_range range)
+UNSANITIZED void tnr_scan_range(const stack_scan *scan, memory_range range)
 {
     scan_words(scan, range);
     void *fake_stack = scan->thread->fake_stack;
@@ -73,20 +67,51 @@ static UNSANITIZED char *interrupted_frames(const thread *t, memory_range handle
     return lowest;
 }
 
-size_t tnr_scan_suspended(const thread *t, word_function *function, void *data)
+static bool can_walk(const stack_reader *reader)
 {
-    function(data, (uintptr_t)t->transfer);
+    return reader->read_slot && tnr_frames;
+}
+
+size_t tnr_scan_suspended(const thread *t, stack_reader *reader)
+{
+    const stack_scan scan = {reader, t};
+    reader->read_word(reader, (uintptr_t)t->transfer);
     if (!t->suspended_at)
         return 0;
-    scan_range(&(stack_scan){t, function, data}, (memory_range){t->suspended_at, t->stack.high});
+    if (can_walk(reader)) {
+        cpu_frame frame;
+        tnr_frame_of_switch(&frame, t->suspended_at);
+        tnr_walk(&scan, &frame, t->stack.high);
+    } else {
+        tnr_scan_range(&scan, (memory_range){t->suspended_at, t->stack.high});
+    }
     return (size_t)(t->stack.high - t->suspended_at);
 }
 
-static size_t scan_running(const thread *t, word_function *function, void *data)
+/* Finds the innermost frame on the thread's own stack. A stack that has overflowed is not walked.
+ */
+static bool find_first_frame(const thread *t, const parking_place *place, const char *low,
+                             cpu_frame *frame)
 {
-    const stack_scan scan = {t, function, data};
+    if (place->context)
+        tnr_frame_of_context(frame, place->context);
+    else
+        tnr_frame_of_caller(frame, place->stack_pointer);
+    if (is_on_stack(place->signal_stack, place->stack_pointer)) {
+        ucontext_t *interrupted = tnr_walk_out_of(frame, place->signal_stack.high);
+        if (!interrupted)
+            return false;
+        tnr_frame_of_context(frame, interrupted);
+    }
+    return frame->stack_pointer >= low + (frame->context ? CPU_RED_ZONE : 0) &&
+           frame->stack_pointer <= t->stack.high;
+}
+
+static size_t scan_running(const thread *t, stack_reader *reader)
+{
+    const stack_scan scan = {reader, t};
     const parking_place *place = &t->carrier->parking;
-    function(data, (uintptr_t)t->transfer);
+    reader->read_word(reader, (uintptr_t)t->transfer);
     char *low = place->stack_pointer;
     if (!low)
         return 0;
@@ -94,11 +119,11 @@ static size_t scan_running(const thread *t, word_function *function, void *data)
         memory_range registers[CONTEXT_RANGES];
         tnr_context_registers(place->context, registers);
         for (size_t i = 0; i < CONTEXT_RANGES; i++)
-            scan_range(&scan, registers[i]);
+            tnr_scan_range(&scan, registers[i]);
     }
     if (is_on_stack(place->signal_stack, low)) {
         memory_range handlers = {low, place->signal_stack.high};
-        scan_range(&scan, handlers);
+        tnr_scan_range(&scan, handlers);
         low = interrupted_frames(t, handlers);
     } else if (!(t->stack_grows && !place->context && is_on_stack(t->stack, low)) &&
                !(low = start_of_frames(t, low, tnr_page_size()))) {
@@ -107,13 +132,23 @@ static size_t scan_running(const thread *t, word_function *function, void *data)
               t->carrier->id, (void *)place->stack_pointer, (void *)t->stack.low,
               (void *)t->stack.high);
     }
-    scan_range(&scan, (memory_range){low < t->guard_end ? t->guard_end : low, t->stack.high});
+    low = low < t->guard_end ? t->guard_end : low;
+    cpu_frame frame;
+    if (!can_walk(reader) || !find_first_frame(t, place, low, &frame)) {
+        tnr_scan_range(&scan, (memory_range){low, t->stack.high});
+        reader->counts.unreadable += can_walk(reader);
+    } else {
+        if (frame.context)
+            tnr_scan_range(&scan,
+                           (memory_range){frame.stack_pointer - CPU_RED_ZONE, frame.stack_pointer});
+        tnr_walk(&scan, &frame, t->stack.high);
+    }
     return (size_t)(t->stack.high - low);
 }
 
-size_t tnr_scan_thread(const thread *carrier, word_function *function, void *data)
+size_t tnr_scan_thread(const thread *carrier, stack_reader *reader)
 {
     const thread *running = carrier->running;
-    return scan_running(running, function, data) +
-           (running != carrier ? tnr_scan_suspended(carrier, function, data) : 0);
+    return scan_running(running, reader) +
+           (running != carrier ? tnr_scan_suspended(carrier, reader) : 0);
 }

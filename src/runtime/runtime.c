@@ -35,6 +35,7 @@ static void close_heap(void)
     tnr_threads_free();
     tnr_bindings_close();
     tnr_collector_close();
+    tnr_walks_close();
     tnr_pins_close();
     tnr_handles_close();
     tnr_ranges_close();

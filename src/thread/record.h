@@ -36,7 +36,7 @@ static inline bool is_on_stack(memory_range stack, const char *address)
 
 /* Where a parked thread's roots are. */
 typedef struct {
-    char *stack_pointer;       /* null if it has no frames */
+    char *stack_pointer;       /* null if it has no frames; without a context, a frame pointer */
     ucontext_t *context;       /* its registers; null if they were pushed on its stack */
     memory_range signal_stack; /* where the stack pointer is, if a handler was running */
 } parking_place;

@@ -3,6 +3,8 @@
 #include <stdint.h>
 
 #define CPU_BREAKPOINT_SIZE 1
+#define CPU_REGISTERS 16
+#define CPU_FRAME_POINTER 6
 #define CPU_RED_ZONE 128
 #define CPU_MAX_RESERVATION ((size_t)1 << 44)
 

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include <tenure/traps.h>
+
 #include "platform/cpu.h"
 #include "platform/numbers.h"
 #include "platform/sanitizer.h"
@@ -15,7 +17,7 @@ enum {
     DIRECTION_FLAG = 0x400
 };
 
-char *tnr_context_stack_pointer(const ucontext_t *context)
+UNSANITIZED char *tnr_context_stack_pointer(const ucontext_t *context)
 {
     return (char *)context->uc_mcontext.gregs[REG_RSP];
 }
@@ -33,7 +35,7 @@ void tnr_context_registers(ucontext_t *context, memory_range ranges[CONTEXT_RANG
     ranges[1] = (memory_range){vector, vector + size};
 }
 
-char *tnr_context_instruction(const ucontext_t *context)
+UNSANITIZED char *tnr_context_instruction(const ucontext_t *context)
 {
     return (char *)context->uc_mcontext.gregs[REG_RIP];
 }
@@ -112,4 +114,23 @@ bool tnr_context_single_step(ucontext_t *context, bool step)
     }
     general[REG_EFL] = step ? general[REG_EFL] | TRAP_FLAG : general[REG_EFL] & ~(greg_t)TRAP_FLAG;
     return step;
+}
+
+void tnr_frame_of_context(cpu_frame *frame, ucontext_t *context)
+{
+    *frame = (cpu_frame){(uintptr_t)tnr_context_instruction(context),
+                         tnr_context_stack_pointer(context), .context = context};
+    for (int number = 0; number < CPU_REGISTERS; number++)
+        frame->registers[number] = tnr_register((tnr_registers *)context, number);
+}
+
+UNSANITIZED void tnr_frame_of_caller(cpu_frame *frame, char *frame_pointer)
+{
+    word *link = (word *)frame_pointer;
+    *frame = (cpu_frame){link[1], (char *)(link + 2), .registers[CPU_FRAME_POINTER] = link};
+}
+
+ucontext_t *tnr_frame_context(const cpu_frame *frame)
+{
+    return (ucontext_t *)frame->stack_pointer;
 }

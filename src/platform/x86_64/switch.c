@@ -90,3 +90,15 @@ UNSANITIZED char *tnr_cpu_prepare(char *top, stack_function *function, void *arg
                           .resume = tnr_cpu_begin};
     return (char *)frame;
 }
+
+UNSANITIZED void tnr_frame_of_switch(cpu_frame *frame, char *left_at)
+{
+    left_frame *left = (left_frame *)left_at;
+    *frame = (cpu_frame){(uintptr_t)left->resume, (char *)(left + 1),
+                         .registers = {[3] = &left->rbx,
+                                       [6] = &left->rbp,
+                                       [12] = &left->r12,
+                                       &left->r13,
+                                       &left->r14,
+                                       &left->r15}};
+}

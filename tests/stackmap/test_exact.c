@@ -1,0 +1,454 @@
+/* Exact frames among every other sort. Freed cells are poisoned, so a reference that is missed
+ * reads wrongly. It is also built with TNR_ROOT_STACK, and by matrix.py with many compilers and
+ * flags. */
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <tenure/exact.h>
+
+#include "support.h"
+
+enum {
+    DEPTH = 100,
+    STRAGGLERS = 8, /* that the runtime's frames, or stale words in them, may pin */
+    VALUE_TAG = 3
+};
+
+/* A sanitizer takes the address of most locals, and the root stack leaves frames conservative. */
+#ifdef TNR_ROOT_STACK
+#define IS_EXACT false
+#else
+#define IS_EXACT (!is_under_sanitizer())
+#endif
+
+static void start(size_t stress)
+{
+    start_with((tnr_options){.workers = 1,
+                             .stress = stress,
+                             .verify = true,
+                             .tagging = tnr_low_tags(2, 1 << VALUE_TAG)});
+    assert_ok(tnr_use_stack_maps(main_thread));
+}
+
+static int start_poisoning(void **state)
+{
+    (void)state;
+    start(UINT32_MAX);
+    return 0;
+}
+
+#define POISONING(test) cmocka_unit_test_setup_teardown(test, start_poisoning, shut_down)
+
+static NOINLINE node *make_node(long value)
+{
+    return new_node(tnr_self(), NULL, value);
+}
+
+static void move_everything(void)
+{
+    collect(TNR_COLLECT_COMPACT);
+}
+
+static void (*at_the_bottom)(void);
+
+/* Each level holds a node that nothing else does. Returns how many of them moved. */
+static long descend(long depth)
+{
+    node *own;
+    long moved = 0;
+    TNR_MAKE(own, tnr_self(), node_kind, node, (.value = depth));
+    volatile uintptr_t before = disguise(own);
+    if (depth)
+        TNR_CALL(moved, descend, (depth - 1), own);
+    else
+        TNR_CALL_VOID(at_the_bottom, (), own);
+    require(own->value == depth);
+    return moved + (disguise(own) != before);
+}
+
+static void *expect_moves(tnr_thread *self, void *unused)
+{
+    (void)self;
+    long moved = descend(DEPTH);
+    require(!IS_EXACT || moved >= DEPTH - STRAGGLERS);
+    return unused;
+}
+
+static void expect_moves_under(void (*function)(void))
+{
+    at_the_bottom = function;
+    expect_moves(tnr_self(), NULL);
+}
+
+TEST(objects_that_only_exact_frames_hold_move)
+{
+    expect_moves_under(move_everything);
+    tnr_statistics statistics = tnr_get_statistics();
+    assert_true(!IS_EXACT ||
+                (statistics.exact_frames > DEPTH && statistics.conservative_frames > 0));
+    assert_int_equal(statistics.unreadable_stacks, 0);
+}
+
+TEST(without_the_library_they_stay_and_are_right)
+{
+    at_the_bottom = move_everything;
+    assert_ok(tnr_set_frame_source(main_thread, NULL));
+    descend(DEPTH);
+    assert_int_equal(tnr_get_statistics().exact_frames, 0);
+}
+
+static void make_enough_garbage(void)
+{
+    make_garbage(tnr_self(), 40 * MB);
+}
+
+TEST(routine_collections_learn_the_frames_as_they_go)
+{
+    start(0);
+    at_the_bottom = make_enough_garbage;
+    descend(DEPTH);
+    assert_true(!IS_EXACT || tnr_get_statistics().exact_frames > DEPTH);
+    assert_true(tnr_get_statistics().unreadable_stacks <= 2);
+}
+
+#define EIGHT(p) p##0, p##1, p##2, p##3, p##4, p##5, p##6, p##7
+#define CHECK_NODE(unused, index, name) require((name)->value == (index));
+
+static long hold_many(void)
+{
+    node *a0, *a1, *a2, *a3, *a4, *a5, *a6, *a7, *b0, *b1, *b2, *b3, *b4, *b5, *b6, *b7;
+    tnr_value tagged, number = 0x1234;
+    long *inside;
+#define MAKE_NODE(unused, index, name) (name) = make_node(index);
+    TNR_EACH_(MAKE_NODE, , EIGHT(a), EIGHT(b))
+    tagged = (tnr_value)make_node(50) + VALUE_TAG;
+    inside = &make_node(60)->value;
+    volatile uintptr_t a0_before = disguise(a0), b7_before = disguise(b7), tagged_before = ~tagged;
+    TNR_CALL_VOID(move_everything, (), EIGHT(a), EIGHT(b), tagged, number, inside);
+    TNR_EACH_(CHECK_NODE, , EIGHT(a), EIGHT(b))
+    require(((node *)(tagged - VALUE_TAG))->value == 50 && *inside == 60 && number == 0x1234);
+    return (disguise(a0) != a0_before) + (disguise(b7) != b7_before) + (~tagged != tagged_before);
+}
+
+TEST(a_frame_may_have_more_references_than_registers_and_of_any_type)
+{
+    assert_true(hold_many() >= (IS_EXACT ? 2 : 0));
+}
+
+static tnr_weak **weak_references;
+
+static long drop_at_each_level(long depth)
+{
+    node *dead;
+    long broken = 0;
+    TNR_MAKE(dead, main_thread, node_kind, node, (.value = depth));
+    tnr_weak *weak;
+    TNR_CALL(weak, tnr_weak_new, (main_thread, dead), dead);
+    TNR_STORE(main_thread, weak_references[depth], weak);
+    volatile uintptr_t still_in_the_frame = (uintptr_t)dead;
+    if (depth)
+        TNR_CALL(broken, drop_at_each_level, (depth - 1));
+    else
+        TNR_CALL_VOID(move_everything, ());
+    (void)still_in_the_frame;
+    return broken + tnr_weak_is_broken(weak_references[depth]);
+}
+
+TEST(a_dead_reference_keeps_nothing_alive)
+{
+    weak_references = tnr_alloc_array(main_thread, TNR_POINTERS, 0, DEPTH + 1, sizeof(void *));
+    roots[0] = (node *)weak_references;
+    assert_true(drop_at_each_level(DEPTH) >= (IS_EXACT ? DEPTH - STRAGGLERS : 0));
+}
+
+static int compare_after_collecting(const void *a, const void *b)
+{
+    node *own = make_node(7);
+    move_everything();
+    require(own->value == 7);
+    return *(const int *)a - *(const int *)b;
+}
+
+static void sort(void)
+{
+    int numbers[] = {2, 1};
+    qsort(numbers, 2, sizeof *numbers, compare_after_collecting);
+}
+
+TEST(the_walk_goes_through_unmarked_code_and_libc)
+{
+    expect_moves_under(sort);
+}
+
+typedef struct {
+    long before[3];
+    node *held;
+} parcel;
+
+static NOINLINE long use_late(long a, long b, long c, long d, long e, long f,
+                              node *volatile on_stack, volatile parcel p)
+{
+    move_everything();
+    return a + b + c + d + e + f + on_stack->value + p.held->value;
+}
+
+static NOINLINE long use_seventh_late(long a, long b, long c, long d, long e, long f, node *seventh)
+{
+    move_everything();
+    return a + b + c + d + e + f + seventh->value;
+}
+
+static long pass_seventh(void)
+{
+    long sum;
+    node *argument = make_node(100);
+    TNR_CALL(sum, use_seventh_late, (1, 1, 1, 1, 1, 1, argument));
+    return sum;
+}
+
+static long pass_struct(void)
+{
+    long sum;
+    node *argument = make_node(100);
+    parcel p = {.held = make_node(10)};
+    TNR_CALL(sum, use_late, (1, 1, 1, 1, 1, 1, argument, p));
+    return sum;
+}
+
+static NOINLINE long sum_late(node **nodes, size_t count)
+{
+    move_everything();
+    return nodes[0]->value + nodes[count - 1]->value;
+}
+
+static long pass_array(size_t count)
+{
+    long sum;
+    node *nodes[count], *listed = make_node(5);
+    for (size_t i = 0; i < count; i++)
+        TNR_CALL(nodes[i], make_node, (20), listed);
+    TNR_CALL(sum, sum_late, (nodes, count), listed);
+    return sum + listed->value;
+}
+
+static NOINLINE void wipe_stack(void)
+{
+    volatile char below[8 * KB] = {0};
+    (void)below;
+}
+
+TEST(arguments_on_the_stack_and_local_arrays_need_no_listing)
+{
+    assert_int_equal(pass_seventh(), 106);
+    wipe_stack();
+    assert_int_equal(pass_struct(), 116);
+    assert_int_equal(pass_array(3), 45);
+}
+
+static jmp_buf escape;
+
+/* It saves every register, so that the frames above have theirs updated here. */
+static NOINLINE void collect_and_jump(void)
+{
+    __builtin_unwind_init();
+    move_everything();
+    longjmp(escape, 1);
+}
+
+static NOINLINE void jump_back(void)
+{
+    if (!setjmp(escape))
+        collect_and_jump();
+}
+
+static long hold_in_registers(void)
+{
+    node *a = make_node(1), *b = make_node(2), *c = make_node(3), *d = make_node(4),
+         *e = make_node(5);
+    TNR_CALL_VOID(jump_back, (), a, b, c, d, e);
+    return a->value + b->value + c->value + d->value + e->value;
+}
+
+TEST(setjmp_does_not_bring_back_a_reference_from_before_a_move)
+{
+    assert_int_equal(hold_in_registers(), 15);
+    expect_moves_under(jump_back);
+}
+
+static void *move_and_throw(tnr_thread *self, void *unused)
+{
+    node *own = make_node(1);
+    TNR_CALL_VOID(move_everything, (), own);
+    TNR_CALL_VOID(tnr_throw, (self, TAG, own), own);
+    return unused;
+}
+
+static void catch_a_throw(void)
+{
+    void *thrown;
+    size_t roots_before = tnr_root_count();
+    require(tnr_catch(tnr_self(), TAG, move_and_throw, NULL, &thrown) == TNR_THROWN);
+    require(((node *)thrown)->value == 1 && tnr_root_count() == roots_before);
+}
+
+TEST(unwinding_leaves_the_frames_above_it_updated)
+{
+    expect_moves_under(catch_a_throw);
+}
+
+static atomic_bool waiting, released;
+
+static void spin(void)
+{
+    for (waiting = true; !released;)
+        continue;
+}
+
+static void yield(void)
+{
+    for (waiting = true; !released;)
+        tnr_yield(tnr_self());
+}
+
+static void *spin_blocked(void *unused)
+{
+    spin();
+    return unused;
+}
+
+static void block(void)
+{
+    tnr_call_blocking(tnr_self(), spin_blocked, NULL);
+}
+
+static void spin_in_handler(int signal)
+{
+    (void)signal;
+    spin();
+}
+
+static void raise_signal(void)
+{
+    raise(SIGUSR1);
+}
+
+static void move_in_interrupt(tnr_thread *self, void *unused)
+{
+    (void)self, (void)unused;
+    move_everything();
+    released = true;
+}
+
+static void *move_from_fiber(tnr_thread *self, void *unused)
+{
+    move_in_interrupt(self, unused);
+    return unused;
+}
+
+static tnr_thread *start_waiter(tnr_thread *(*start_it)(tnr_function *, void *), void (*wait)(void))
+{
+    waiting = released = false;
+    at_the_bottom = wait;
+    tnr_thread *waiter = start_it(expect_moves, NULL);
+    spin_until(&waiting);
+    return waiter;
+}
+
+TEST(a_thread_may_be_stopped_anywhere_or_be_in_a_handler)
+{
+    void (*const waits[])(void) = {spin, block, raise_signal, raise_signal};
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        sigaction(
+            SIGUSR1,
+            &(struct sigaction){.sa_handler = spin_in_handler, .sa_flags = i == 3 ? SA_ONSTACK : 0},
+            NULL);
+        tnr_thread *thread = start_waiter(spawn, waits[i]);
+        /* The first finds out where the handler's frames lead. */
+        assert_ok(tnr_verify(main_thread));
+        collect(TNR_COLLECT_MINOR);
+        move_in_interrupt(main_thread, NULL);
+        join(thread);
+    }
+    tnr_thread *thread = start_waiter(spawn, spin);
+    send_interrupt(thread, move_in_interrupt, NULL);
+    join(thread);
+}
+
+TEST(a_fiber_may_have_yielded_or_been_preempted)
+{
+    for (int preempted = 0; preempted < 2; preempted++) {
+        tnr_thread *fiber = start_waiter(spawn_fiber, preempted ? spin : yield);
+        join(spawn_with((tnr_fiber_options){.priority = 1}, move_from_fiber, NULL));
+        join(fiber);
+    }
+}
+
+/* The number looks like a reference, so a map that was out of date would change it. */
+static bool use_plugin(const char *path)
+{
+    void *library = dlopen(path, RTLD_NOW);
+    require(library);
+    uintptr_t (*hold)(void *, uintptr_t, void (*)(void), void **) =
+        (__typeof__(hold))dlsym(library, "hold");
+    static void *moved;
+    static uintptr_t before, number;
+    TNR_CALL(roots[0], make_node, (1));
+    TNR_CALL(roots[1], make_node, (2));
+    before = disguise(roots[0]);
+    number = disguise(roots[1]);
+    uintptr_t after;
+    TNR_CALL(after, hold, (roots[0], ~number, move_everything, &moved));
+    require(after == ~number && moved == roots[0] && roots[0]->value == 1 && dlclose(library) == 0);
+    return disguise(moved) != before;
+}
+
+TEST(a_library_may_be_replaced_by_another_at_the_same_address)
+{
+    long moves = 0;
+    for (int i = 0; i < 6; i++)
+        moves += use_plugin(i % 2 ? "./libexact_plugin_2.so" : "./libexact_plugin_1.so");
+    assert_true(!IS_EXACT || moves >= 3);
+}
+
+static long forget_to_list(long depth)
+{
+    node *forgotten;
+    long sum = 0;
+    TNR_MAKE(forgotten, main_thread, node_kind, node, (.value = 1));
+    forgotten = tnr_opaque(forgotten);
+    if (depth)
+        TNR_CALL(sum, forget_to_list, (depth - 1));
+    TNR_CALL_VOID(make_node, (0), forgotten);
+    return sum + forgotten->value;
+}
+
+static void make_the_mistake(void)
+{
+    forget_to_list(DEPTH);
+}
+
+TEST(stress_mode_catches_a_reference_that_was_left_off_a_list)
+{
+    start(1);
+    char output[1000];
+    signal(SIGABRT, SIG_DFL);
+    assert_int_equal(run_in_child(make_the_mistake, output, sizeof output),
+                     IS_EXACT ? -SIGABRT : 0);
+    assert_true(!IS_EXACT || strstr(output, "may not have listed"));
+}
+
+RUN_TESTS(POISONING(objects_that_only_exact_frames_hold_move),
+          POISONING(without_the_library_they_stay_and_are_right),
+          WITH_OPTIONS(routine_collections_learn_the_frames_as_they_go),
+          POISONING(a_frame_may_have_more_references_than_registers_and_of_any_type),
+          POISONING(a_dead_reference_keeps_nothing_alive),
+          POISONING(the_walk_goes_through_unmarked_code_and_libc),
+          POISONING(arguments_on_the_stack_and_local_arrays_need_no_listing),
+          POISONING(setjmp_does_not_bring_back_a_reference_from_before_a_move),
+          POISONING(unwinding_leaves_the_frames_above_it_updated),
+          POISONING(a_thread_may_be_stopped_anywhere_or_be_in_a_handler),
+          POISONING(a_fiber_may_have_yielded_or_been_preempted),
+          POISONING(a_library_may_be_replaced_by_another_at_the_same_address),
+          WITH_OPTIONS(stress_mode_catches_a_reference_that_was_left_off_a_list))
