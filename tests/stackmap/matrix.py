@@ -60,5 +60,7 @@ with ThreadPoolExecutor(os.cpu_count()) as pool:
     jobs = [pool.submit(check, number, *each) for number, each in enumerate(builds)]
     jobs += [pool.submit(check_root_stack, "tcc", ""),
              pool.submit(check_root_stack, "gcc", "-O2 -DTNR_ROOT_STACK")]
-    for job in jobs:
-        job.result()
+failures = [job.exception() for job in jobs if job.exception()]
+for failure in failures:
+    print(failure)
+sys.exit(len(failures) != 0)

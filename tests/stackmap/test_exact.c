@@ -125,16 +125,19 @@ static long hold_many(void)
     TNR_EACH_(MAKE_NODE, , EIGHT(a), EIGHT(b))
     tagged = (tnr_value)make_node(50) + VALUE_TAG;
     inside = &make_node(60)->value;
-    volatile uintptr_t a0_before = disguise(a0), b7_before = disguise(b7), tagged_before = ~tagged;
+    static uintptr_t before[16];
+#define NOTE_PLACE(unused, index, name) before[index] = disguise(name);
+    TNR_EACH_(NOTE_PLACE, , EIGHT(a), EIGHT(b))
     TNR_CALL_VOID(move_everything, (), EIGHT(a), EIGHT(b), tagged, number, inside);
     TNR_EACH_(CHECK_NODE, , EIGHT(a), EIGHT(b))
     require(((node *)(tagged - VALUE_TAG))->value == 50 && *inside == 60 && number == 0x1234);
-    return (disguise(a0) != a0_before) + (disguise(b7) != b7_before) + (~tagged != tagged_before);
+#define HAS_MOVED(unused, index, name) +(disguise(name) != before[index])
+    return TNR_EACH_(HAS_MOVED, , EIGHT(a), EIGHT(b));
 }
 
 TEST(a_frame_may_have_more_references_than_registers_and_of_any_type)
 {
-    assert_true(hold_many() >= (IS_EXACT ? 2 : 0));
+    assert_true(hold_many() >= (IS_EXACT ? 16 - STRAGGLERS : 0));
 }
 
 static tnr_weak **weak_references;
@@ -385,31 +388,53 @@ TEST(a_fiber_may_have_yielded_or_been_preempted)
     }
 }
 
+static volatile uintptr_t hidden;
+
+static void make_two_roots(tnr_thread *self)
+{
+    roots[0] = new_node(self, NULL, 1);
+    roots[1] = new_node(self, NULL, 2);
+    hidden = disguise(roots[1]);
+}
+
+static NOINLINE void spin_below_saved_registers(void)
+{
+    __builtin_unwind_init();
+    TNR_CALL_VOID(descend, (20));
+}
+
+static void *call_plugin(tnr_thread *self, void *function)
+{
+    (void)self;
+    uintptr_t (*hold)(void *, uintptr_t, void (*)(void), void **) = (__typeof__(hold))function;
+    static void *moved;
+    uintptr_t number;
+    TNR_CALL(number, hold, (roots[0], ~hidden, spin_below_saved_registers, &moved));
+    require(number == ~hidden && moved == roots[0] && roots[0]->value == 1);
+    return NULL;
+}
+
 /* The number looks like a reference, so a map that was out of date would change it. */
-static bool use_plugin(const char *path)
+static void use_plugin(const char *path)
 {
     void *library = dlopen(path, RTLD_NOW);
     require(library);
-    uintptr_t (*hold)(void *, uintptr_t, void (*)(void), void **) =
-        (__typeof__(hold))dlsym(library, "hold");
-    static void *moved;
-    static uintptr_t before, number;
-    TNR_CALL(roots[0], make_node, (1));
-    TNR_CALL(roots[1], make_node, (2));
-    before = disguise(roots[0]);
-    number = disguise(roots[1]);
-    uintptr_t after;
-    TNR_CALL(after, hold, (roots[0], ~number, move_everything, &moved));
-    require(after == ~number && moved == roots[0] && roots[0]->value == 1 && dlclose(library) == 0);
-    return disguise(moved) != before;
+    at_the_bottom = spin;
+    elsewhere(make_two_roots);
+    waiting = released = false;
+    tnr_thread *caller = spawn(call_plugin, dlsym(library, "hold"));
+    spin_until(&waiting);
+    uint64_t exact_before = tnr_get_statistics().exact_frames;
+    move_in_interrupt(main_thread, NULL);
+    join(caller);
+    require(!IS_EXACT || tnr_get_statistics().exact_frames >= exact_before + 24);
+    require(dlclose(library) == 0);
 }
 
 TEST(a_library_may_be_replaced_by_another_at_the_same_address)
 {
-    long moves = 0;
     for (int i = 0; i < 6; i++)
-        moves += use_plugin(i % 2 ? "./libexact_plugin_2.so" : "./libexact_plugin_1.so");
-    assert_true(!IS_EXACT || moves >= 3);
+        use_plugin(i % 2 ? "./libexact_plugin_2.so" : "./libexact_plugin_1.so");
 }
 
 static long forget_to_list(long depth)

@@ -48,8 +48,8 @@ static const function *callee_of(const binary *b, const call *c)
 {
     if (is_runtimes(c->name))
         return NULL;
-    uintptr_t defined = c->name && !symbol_at(c->target) ? address_of_symbol(c->name) : 0;
-    return function_at(b, defined ? defined : c->target);
+    return function_at(b,
+                       c->name && !symbol_at(c->target) ? address_of_symbol(c->name) : c->target);
 }
 
 static bool *find_collectors(const binary *b)
