@@ -69,6 +69,15 @@ if(TARGET peer_boost_fiber AND TARGET peer_boost_context)
   add_benchmark(fibers boost SOURCES fibers/boost.cpp LIBRARIES peer_boost_fiber peer_boost_context)
 endif()
 
+if(TARGET tenure_stackmap_static)
+  foreach(frames conservative shadow exact)
+    string(TOUPPER ${frames} choice)
+    add_benchmark(exact ${frames} SOURCES exact/calls.c
+      DEFINITIONS FRAMES=${choice} LIBRARIES tenure_stackmap_static)
+  endforeach()
+  add_benchmark(exact walk SOURCES exact/walk.c LIBRARIES tenure_stackmap_static)
+endif()
+
 find_peer(libgc gc/gc.h gc)
 if(TARGET peer_libgc)
   add_workloads(libgc peer_libgc)

@@ -21,6 +21,7 @@ BINDINGS = "include/tenure/bindings.h"
 DISPATCH = "src/fiber/dispatch.c"
 LAYER = "libs/libgc/"
 ROOT_SET = "src/collect/root_set.c"
+WALK = "src/roots/walk.c"
 WORLD = "src/thread/world.c"
 
 MUTANTS = [
@@ -181,6 +182,21 @@ MUTANTS = [
            "w->files++;", "w->files = 1;"),
     Mutant("fibers: they are preempted in libc", "storm", "src/control/delivery.c",
            "else if (tnr_is_interruptible(tnr_context_instruction(context)))", "else if (true)"),
+    Mutant("exact: slots are updated before all pins are known", "exact", ROOT_SET,
+           "!tnr_pile_add(&frame_slots, &(work_entry){(char *)slot, type}, 1))",
+           "(tnr_trace_slot(&t->visitor, slot, type), false))"),
+    Mutant("exact: setjmp is overlooked", "exact", WALK,
+           "if (map->form == TNR_FRAME_COPIES_REGISTERS)", "if (false)"),
+    Mutant("exact: a local's address is overlooked", "exact", "libs/stackmap/analysis.c",
+           "f->exposes_frame |= exposes_frame(", "(void)exposes_frame("),
+    Mutant("exact: stack arguments are overlooked", "exact", WALK,
+           "map->argument_size && !callee_is_exact", "false && callee_is_exact"),
+    Mutant("exact: a conservative frame's registers are overlooked", "exact", WALK,
+           "read_register(scan, frame->registers[map->saved[i].number]);", ";"),
+    Mutant("exact: a replaced library keeps its maps", "exact", "libs/stackmap/source.c",
+           "return !s->bytes ||", "return true ||"),
+    Mutant("exact: a stopped frame is taken for a call", "exact_stepping", WALK,
+           "tnr_frames->find(address, false, stop)", "tnr_frames->find(address, true, stop)"),
 ]
 
 

@@ -1,9 +1,10 @@
 """One module for each area, with a function `workloads(setup)`. They run in the order of AREAS."""
 
 from ..model import Setup, Workload
-from . import clients, fibers, gc, pause, threads
+from . import clients, exact, fibers, gc, pause, threads
 
-AREAS = (gc.workloads, threads.workloads, fibers.workloads, pause.workloads, clients.workloads)
+AREAS = (gc.workloads, threads.workloads, fibers.workloads, exact.workloads,
+         pause.workloads, clients.workloads)
 
 
 def all_workloads(setup: Setup) -> list[Workload]:
