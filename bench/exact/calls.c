@@ -60,7 +60,8 @@ static long takl(tnr_thread *self)
     CALL(list, range, (self, 18, 1));
     cell *twelve = list->right->right->right->right->right->right;
     for (int i = 0; i < 1000; i++)
-        CALL(result, take, (self, list, twelve, twelve->right->right->right->right->right->right), list, twelve);
+        CALL(result, take, (self, list, twelve, twelve->right->right->right->right->right->right),
+             list, twelve);
     return weigh(result);
 }
 
@@ -211,7 +212,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         long (*run)(tnr_thread *self);
-    } programs[] = {{"takl", takl}, {"fibonacci", fibonacci}, {"sort", sorting}, {"tree", persistent_tree}, {"derive", derivatives}, {"closures", closures}};
+    } programs[] = {{"takl", takl},          {"fibonacci", fibonacci},
+                    {"sort", sorting},       {"tree", persistent_tree},
+                    {"derive", derivatives}, {"closures", closures}};
     tnr_thread *self;
     if (tnr_start(NULL, &self) != TNR_OK || prepare_frames(self) != TNR_OK)
         return 1;
@@ -221,7 +224,8 @@ int main(int argc, char **argv)
             continue;
         uint64_t begun = tnr_now();
         printf("checksum %ld\n", programs[i].run(self));
-        printf("client_s %.4f\n", (double)(tnr_now() - begun - tnr_get_statistics().total_pause_ns) / 1e9);
+        printf("client_s %.4f\n",
+               (double)(tnr_now() - begun - tnr_get_statistics().total_pause_ns) / 1e9);
         return 0;
     }
     fprintf(stderr, "usage: %s PROGRAM\n", argv[0]);

@@ -1,5 +1,5 @@
-/* One set of programs, with three ways to keep their references, chosen by FRAMES. Each macro has the
- * form of its namesake in <tenure/exact.h>. */
+/* One set of programs, with three ways to keep their references, chosen by FRAMES. Each macro has
+ * the form of its namesake in <tenure/exact.h>. */
 #pragma once
 
 #include <tenure/exact.h>
@@ -22,7 +22,8 @@ static inline tnr_status prepare_frames(tnr_thread *self)
 #elif FRAMES == CONSERVATIVE
 
 #define CALL(result, function, ...) ((result) = function TNR_FIRST_(__VA_ARGS__, ))
-#define MAKE(result, self, kind, type, ...) ((result) = TNR_NEW(self, kind, type, TNR_INITIALISERS_(TNR_FIRST_(__VA_ARGS__, ))))
+#define MAKE(result, self, kind, type, ...) \
+    ((result) = TNR_NEW(self, kind, type, TNR_INITIALISERS_(TNR_FIRST_(__VA_ARGS__, ))))
 
 static inline tnr_status prepare_frames(tnr_thread *self)
 {
@@ -50,23 +51,24 @@ static void *shadow_stack[1 << 20], **shadow_top = shadow_stack;
         TNR_EACH_(POP, __VA_ARGS__)                         \
     } while (0)
 
-#define CALL(result, function, ...)                                          \
-    do {                                                                     \
-        __typeof__(result) returned;                                         \
-        AROUND(returned = function TNR_FIRST_(__VA_ARGS__, ), __VA_ARGS__);  \
-        (result) = returned;                                                 \
+#define CALL(result, function, ...)                                         \
+    do {                                                                    \
+        __typeof__(result) returned;                                        \
+        AROUND(returned = function TNR_FIRST_(__VA_ARGS__, ), __VA_ARGS__); \
+        (result) = returned;                                                \
     } while (0)
 
-#define MAKE(result, self, kind, type, ...)                                                         \
-    do {                                                                                            \
-        type *made = tnr_claim_quickly(self, kind, sizeof(type), TNR_CLAIM_UNFILLED);               \
-        if (TNR_UNLIKELY(!made))                                                                    \
-            AROUND(made = tnr_claim_slowly(self, kind, sizeof(type), TNR_CLAIM_UNFILLED), __VA_ARGS__); \
-        if (TNR_LIKELY(made)) {                                                                     \
-            *made = (type){TNR_INITIALISERS_(TNR_FIRST_(__VA_ARGS__, ))};                           \
-            tnr_sequence_end(self);                                                                 \
-        }                                                                                           \
-        (result) = made;                                                                            \
+#define MAKE(result, self, kind, type, ...)                                                  \
+    do {                                                                                     \
+        type *claimed = tnr_claim_quickly(self, kind, sizeof(type), TNR_CLAIM_UNFILLED);     \
+        if (TNR_UNLIKELY(!claimed))                                                          \
+            AROUND(claimed = tnr_claim_slowly(self, kind, sizeof(type), TNR_CLAIM_UNFILLED), \
+                   __VA_ARGS__);                                                             \
+        if (TNR_LIKELY(claimed)) {                                                           \
+            *claimed = (type){TNR_INITIALISERS_(TNR_FIRST_(__VA_ARGS__, ))};                 \
+            tnr_sequence_end(self);                                                          \
+        }                                                                                    \
+        (result) = claimed;                                                                  \
     } while (0)
 
 static void scan_shadow_stack(tnr_visitor *visitor, void *bottom)

@@ -1,5 +1,5 @@
-/* The time for each frame of a deep stack of 16 functions in a random order: that which it adds to a
- * minor collection, or that of _Unwind_Backtrace. */
+/* The time for each frame of a deep stack of 16 functions in a random order: that which it adds to
+ * a minor collection, or that of _Unwind_Backtrace. */
 #include <stdio.h>
 #include <string.h>
 #include <unwind.h>
@@ -34,19 +34,22 @@ static __attribute__((noinline)) uint64_t time_walks(tnr_thread *self)
     return unwinds ? tnr_now() - begun : tnr_get_statistics().total_pause_ns - paused;
 }
 
-#define LEVEL(unused, index, name)                                                                    \
-    static uint64_t name(tnr_thread *self, void *held, uint64_t depth)                                \
-    {                                                                                                 \
-        uint64_t time;                                                                                \
-        if (depth)                                                                                    \
-            TNR_CALL(time, levels[depth * depth * 2654435761U >> 20 & 15], (self, held, depth - 1), held); \
-        else                                                                                          \
-            TNR_CALL(time, time_walks, (self), held);                                                 \
-        return time + (held == NULL) * (index);                                                       \
+#define LEVEL(index, name)                                                 \
+    static uint64_t name(tnr_thread *self, void *held, uint64_t depth)     \
+    {                                                                      \
+        uint64_t time;                                                     \
+        if (depth)                                                         \
+            TNR_CALL(time, levels[depth * depth * 2654435761U >> 20 & 15], \
+                     (self, held, depth - 1), held);                       \
+        else                                                               \
+            TNR_CALL(time, time_walks, (self), held);                      \
+        return time + (held ? 0U : (index));                               \
     }
-#define NAMES a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p
-TNR_EACH_(LEVEL, , NAMES)
-static level *const levels[] = {NAMES};
+/* clang-format off */
+LEVEL(0, a) LEVEL(1, b) LEVEL(2, c) LEVEL(3, d) LEVEL(4, e) LEVEL(5, f) LEVEL(6, g) LEVEL(7, h)
+LEVEL(8, i) LEVEL(9, j) LEVEL(10, k) LEVEL(11, l) LEVEL(12, m) LEVEL(13, n) LEVEL(14, o) LEVEL(15, p)
+static level *const levels[] = {a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p};
+/* clang-format on */
 
 int main(int argc, char **argv)
 {

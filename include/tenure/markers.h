@@ -40,11 +40,14 @@ __asm__(".ifndef .Ltenure_note\n"
     "1:\n.pushsection tenure_maps, \"aR?\"\n.long 1b - .\n.byte " first ", " second "\n" \
     ".short " third "\n.asciz \"" operand "\"\n.popsection /* " TNR_TEXT_(__COUNTER__) " */\n"
 
-/* Given the choice, clang always takes memory. */
+/* Given the choice, clang always takes memory. It also needs the label below to be kept, where gcc
+ * would then fail to link a function that it has dropped. */
 #ifdef __clang__
 #define TNR_PLACE_ "+r"
+#define TNR_KEEP_LABEL_ __attribute__((used))
 #else
 #define TNR_PLACE_ "+rm"
+#define TNR_KEEP_LABEL_ __attribute__((unused))
 #endif
 
 #define TNR_OPEN_(unused, index, reference) \
@@ -62,16 +65,15 @@ __asm__(".ifndef .Ltenure_note\n"
 
 /* A function that was inlined would pass its map off as that of its caller's frame. No compiler
  * copies a function that keeps the address of a label, and this jump is never taken. */
-#define TNR_FORBID_INLINING_(id)                                              \
-    __extension__({                                                           \
-        __label__ never;                                                      \
-        static const void *const TNR_JOIN_(id, label) __attribute__((used)) = \
-            __extension__ && never;                                           \
-        __asm__ goto("" : : : : never);                                       \
-        if (0) {                                                              \
-        never:                                                                \
-            __builtin_trap();                                                 \
-        }                                                                     \
+#define TNR_FORBID_INLINING_(id)                                                                \
+    __extension__({                                                                             \
+        __label__ never;                                                                        \
+        static const void *const TNR_JOIN_(id, label) TNR_KEEP_LABEL_ = __extension__ && never; \
+        __asm__ goto("" : : : : never);                                                         \
+        if (0) {                                                                                \
+        never:                                                                                  \
+            __builtin_trap();                                                                   \
+        }                                                                                       \
     });
 
 /* The call goes through a pointer that the compiler cannot see into, so it is a real one, and stays

@@ -127,12 +127,14 @@ static const tnr_frame_map *find(uintptr_t address, bool is_return, uint64_t sto
     return NULL;
 }
 
+/* It may be a return address, or where a signal landed. */
 static void notice(uintptr_t word)
 {
     known_module *m;
     bool is_code;
-    if (!look_up(word - 1, &m, &is_code) && is_code)
-        ask(word - 1);
+    for (uintptr_t back = 0; back < 2; back++)
+        if (!look_up(word - back, &m, &is_code) && is_code)
+            ask(word - back);
 }
 
 static bool has_questions(void)

@@ -21,5 +21,5 @@ def compile_program(build, compiler, flags, source, output, static=False):
     libraries = [lib / "libtest_support.a", lib / "libtenure-stackmap.a", lib / "libtenure.a",
                  "-lcmocka", "-lZydis", "-ldw", "-lelf", "-lm"] if static \
         else [f"-L{lib}", f"-Wl,-rpath={lib}", "-ltenure-stackmap", "-ltenure"]
-    run(compiler, *flags.split(), "-D_GNU_SOURCE", f"-I{ROOT}/include", f"-I{ROOT}/tests/support",
+    run(compiler, *flags.split(), "-w", "-D_GNU_SOURCE", f"-I{ROOT}/include", f"-I{ROOT}/tests/support",
         source, *libraries, "-o", output)

@@ -1,4 +1,5 @@
-/* Each function named wrong_ has a mistake for tenure-maps to find, and each inexact_ a flaw. */
+/* tenure-maps must find an error in each function named wrong_, and likewise suspect_ and inexact_.
+ */
 #include <setjmp.h>
 
 #include <tenure/exact.h>
@@ -60,7 +61,7 @@ FUNCTION(wrong_followed)
     return p->value + q->value;
 }
 
-FUNCTION(wrong_listed_late)
+FUNCTION(suspect_listed_late)
 {
     TNR_CALL_VOID(right_marked, (self, p, p), p);
     TNR_CALL_VOID(right_marked, (self, p, p), q);

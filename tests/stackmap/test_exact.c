@@ -51,6 +51,12 @@ static void move_everything(void)
     collect(TNR_COLLECT_COMPACT);
 }
 
+static NOINLINE void wipe_stack(void)
+{
+    volatile char below[8 * KB] = {0};
+    (void)below;
+}
+
 static void (*at_the_bottom)(void);
 
 /* Each level holds a node that nothing else does. Returns how many of them moved. */
@@ -166,6 +172,31 @@ TEST(a_dead_reference_keeps_nothing_alive)
     assert_true(drop_at_each_level(DEPTH) >= (IS_EXACT ? DEPTH - STRAGGLERS : 0));
 }
 
+static inline long would_be_inlined(void)
+{
+    node *own = make_node(1);
+    TNR_CALL_VOID(move_everything, (), own);
+    return own->value;
+}
+
+static __attribute__((unused)) long is_never_called(void)
+{
+    TNR_CALL_VOID(move_everything, ());
+    return 0;
+}
+
+static NOINLINE long hold_without_marks(void)
+{
+    node *a = make_node(10), *b = make_node(100);
+    wipe_stack();
+    return would_be_inlined() + a->value + b->value;
+}
+
+TEST(an_unmarked_caller_keeps_a_frame_of_its_own)
+{
+    assert_int_equal(hold_without_marks(), 111);
+}
+
 static int compare_after_collecting(const void *a, const void *b)
 {
     node *own = make_node(7);
@@ -234,12 +265,6 @@ static long pass_array(size_t count)
         TNR_CALL(nodes[i], make_node, (20), listed);
     TNR_CALL(sum, sum_late, (nodes, count), listed);
     return sum + listed->value;
-}
-
-static NOINLINE void wipe_stack(void)
-{
-    volatile char below[8 * KB] = {0};
-    (void)below;
 }
 
 TEST(arguments_on_the_stack_and_local_arrays_need_no_listing)
@@ -469,6 +494,7 @@ RUN_TESTS(POISONING(objects_that_only_exact_frames_hold_move),
           WITH_OPTIONS(routine_collections_learn_the_frames_as_they_go),
           POISONING(a_frame_may_have_more_references_than_registers_and_of_any_type),
           POISONING(a_dead_reference_keeps_nothing_alive),
+          POISONING(an_unmarked_caller_keeps_a_frame_of_its_own),
           POISONING(the_walk_goes_through_unmarked_code_and_libc),
           POISONING(arguments_on_the_stack_and_local_arrays_need_no_listing),
           POISONING(setjmp_does_not_bring_back_a_reference_from_before_a_move),

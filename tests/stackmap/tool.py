@@ -30,13 +30,14 @@ with tempfile.TemporaryDirectory() as name:
             compile_program(build, compiler, flags, source, binary)
             output = run(tool, binary, status=1)
             assert functions_with(": error: ", output) == starting("wrong_"), (flags, output)
+            assert functions_with(": warning: ", output) == starting("suspect_"), (flags, output)
             assert functions_with(": not exact: ", output) == starting("inexact_"), (flags, output)
     assert re.search(r"^right_marked\+0x\w+ \(.*mistakes.c:\d+\): frame rsp\+\d+; saves .*; "
                      r"pointer \w+, pointer \w+$", output, re.MULTILINE), output
     assert ": frame " not in run(tool, "--quiet", binary, status=1)
 
     example = build / "examples/interpreter"
-    assert run(tool, "--strict", "--quiet", example).endswith("exact; 0 mistakes\n")
+    assert run(tool, "--strict", "--quiet", example).endswith("errors: 0; warnings: 0\n")
     assert "0 of 0" in run(tool, tool)
     assert "usage" in run(tool, status=2) and "usage" in run(tool, "--help")
     assert "No such file" in run(tool, other, status=2)

@@ -82,10 +82,9 @@ static bool *find_collectors(const binary *b)
     return collects;
 }
 
-size_t check_calls(const binary *b)
+void check_calls(const binary *b, findings *found)
 {
     bool *collects = find_collectors(b);
-    size_t mistakes = 0;
     FOR_EACH_ITEM (f, b->functions) {
         FOR_EACH_ITEM (c, f->calls) {
             /* After a jump the frame is gone, or it is the same function. */
@@ -98,9 +97,8 @@ size_t check_calls(const binary *b)
             printf(": error: a plain call to %s, which can collect; use TNR_CALL, TNR_ALLOC or "
                    "TNR_MAKE\n",
                    c->name ? c->name : "a function");
-            mistakes++;
+            found->errors++;
         }
     }
     free(collects);
-    return mistakes;
 }

@@ -1,10 +1,14 @@
-/* Each check prints the mistakes that it finds, and returns how many. */
+/* Each check prints what it finds, and counts it. */
 #pragma once
 
 #include "binary.h"
 
+typedef struct {
+    size_t errors, warnings;
+} findings;
+
 /* Plain calls that can collect, in functions that have marked ones. */
-size_t check_calls(const binary *b);
+void check_calls(const binary *b, findings *found);
 
 /* References that are used after a call that did not list them. */
-size_t check_for_stale_references(const binary *b, const function *f);
+void check_for_stale_references(const binary *b, const function *f, findings *found);

@@ -8,9 +8,9 @@
 static const char usage[] =
     "usage: tenure-maps [--quiet] [--strict] BINARY\n"
     "Prints the stack maps of an executable or shared object, the calls that are not exact, and\n"
-    "mistakes. Exits with 1 if there are mistakes, and with 2 if the file cannot be read.\n"
+    "mistakes. Exits with 1 if there are errors, and with 2 if the file cannot be read.\n"
     "  --quiet   leave out the maps\n"
-    "  --strict  count calls that are not exact as mistakes\n";
+    "  --strict  count warnings, and calls that are not exact, as errors\n";
 
 static void print_map(const tnr_frame_map *map)
 {
@@ -88,12 +88,13 @@ int main(int argc, char **argv)
     }
     const binary *b = load_binary(argv[optind]);
     tally sites = print_sites(b, is_quiet);
-    size_t mistakes = check_calls(b);
+    findings found = {0};
+    check_calls(b, &found);
     FOR_EACH_ITEM (f, b->functions)
-        mistakes += check_for_stale_references(b, f);
-    printf("%zu of %zu marked calls are exact; %zu mistake%s\n", sites.exact,
-           sites.exact + sites.inexact, mistakes, mistakes == 1 ? "" : "s");
+        check_for_stale_references(b, f, &found);
+    printf("%zu of %zu marked calls are exact; errors: %zu; warnings: %zu\n", sites.exact,
+           sites.exact + sites.inexact, found.errors, found.warnings);
     if (fflush(stdout) != 0)
         err(EXIT_TROUBLE, "cannot write");
-    return mistakes || (is_strict && sites.inexact) ? EXIT_MISTAKES : 0;
+    return found.errors || (is_strict && (found.warnings || sites.inexact)) ? EXIT_MISTAKES : 0;
 }

@@ -1,6 +1,9 @@
 /* Follows words through a function's registers and stack slots. One that a marker has named is a
  * reference. If it then lives through an exact call that does not list it, it is stale, and using
- * it is a mistake. So is listing a word that has lived through such a call.
+ * it is a mistake. Listing another word that has lived through such a call is suspect.
+ *
+ * Where paths meet, a first pass keeps the least suspicion, and what it finds is an error. A second
+ * keeps the greatest. That may follow a path that is never taken, so it only warns.
  *
  * A reference that no call of the function lists looks like any other word, and is not found. Nor
  * are the targets of indirect jumps, so nothing is known at the start of those. */
@@ -41,9 +44,10 @@ typedef struct {
     const function *function;
     LIST(block) blocks;
     int64_t slots[SLOTS];
-    size_t slot_count, mistakes;
-    uint32_t last_reported;
-    bool reports;
+    size_t slot_count;
+    findings *found;
+    bool *is_reported; /* for each site */
+    bool is_sure, reports;
 } flow_check;
 
 /* Slots are told apart by their distance from the frame's end, or else from the register. */
@@ -71,14 +75,21 @@ static void set(state *s, size_t index, suspicion value, uint32_t missed_at)
 static void suspect(flow_check *c, const state *s, size_t index, suspicion least, uintptr_t at,
                     const char *use)
 {
-    if (!c->reports || s->suspicions[index] < least || s->missed_at[index] == c->last_reported)
+    if (!c->reports || s->suspicions[index] < least ||
+        (c->is_sure && s->suspicions[index] == UNLISTED))
         return;
-    c->last_reported = s->missed_at[index];
-    print_place(c->function->start + s->missed_at[index]);
-    printf(": error: this call does not list a reference that is %s at ", use);
+    const site *missed = ITEM_AT(c->function->sites, c->function->start + s->missed_at[index]);
+    if (c->is_reported[missed - c->function->sites.items])
+        return;
+    c->is_reported[missed - c->function->sites.items] = true;
+    print_place(missed->return_address);
+    printf(c->is_sure
+               ? ": error: this call does not list a reference that is %s at "
+               : ": warning: this call does not list a word that may be a reference, and be %s at ",
+           use);
     print_place(at);
     putchar('\n');
-    c->mistakes++;
+    ++*(c->is_sure ? &c->found->errors : &c->found->warnings);
 }
 
 static void pass_site(flow_check *c, state *s, const site *passed)
@@ -173,7 +184,9 @@ static void flow_into(flow_check *c, const state *s, uintptr_t address)
     bool changed = !next->is_reached || next->entry.fresh & ~s->fresh;
     next->entry.fresh = next->is_reached ? next->entry.fresh & s->fresh : s->fresh;
     for (size_t i = 0; i < PLACES; i++) {
-        if (s->suspicions[i] > next->entry.suspicions[i]) {
+        bool prevails = c->is_sure ? s->suspicions[i] < next->entry.suspicions[i]
+                                   : s->suspicions[i] > next->entry.suspicions[i];
+        if (prevails || !next->is_reached) {
             set(&next->entry, i, s->suspicions[i], s->missed_at[i]);
             changed = true;
         }
@@ -189,7 +202,7 @@ static void pass_block(flow_check *c, block *b)
     b->is_pending = false;
     uintptr_t end = b + 1 < c->blocks.items + c->blocks.count ? b[1].start : c->function->end;
     instruction step;
-    bool goes_on = true;
+    bool goes_on = b->is_reached; /* or it may be padding */
     for (uintptr_t at = b->start; at < end && tnr_decode(&c->binary->module.file, at, &step);
          at = step.next) {
         pass(c, &s, &step, at);
@@ -220,29 +233,50 @@ static void find_blocks(flow_check *c)
     SORT(starts);
     FOR_EACH_ITEM (start, starts)
         if (*start < f->end && (start == starts.items || *start != start[-1]))
-            need_memory(APPEND(c->blocks, (block){*start, .is_pending = true}));
+            need_memory(APPEND(c->blocks, (block){.start = *start}));
     free(starts.items);
 }
 
-size_t check_for_stale_references(const binary *b, const function *f)
+static void settle(flow_check *c)
 {
-    if (!f->sites.count || f->is_undecodable)
-        return 0;
-    flow_check c = {b, .function = f};
-    find_blocks(&c);
-    for (size_t number = 0; c.blocks.count && number < REGISTERS; number++)
-        set(&c.blocks.items->entry, number, ARGUMENT_REGISTERS >> number & 1 ? ANYTHING : PLAIN, 0);
     for (bool any = true; any;) {
         any = false;
-        FOR_EACH_ITEM (each, c.blocks) {
+        FOR_EACH_ITEM (each, c->blocks) {
             any |= each->is_pending;
             if (each->is_pending)
-                pass_block(&c, each);
+                pass_block(c, each);
         }
     }
-    c.reports = true;
-    FOR_EACH_ITEM (each, c.blocks)
-        pass_block(&c, each);
+}
+
+static void check_paths(flow_check *c, bool is_sure)
+{
+    c->is_sure = is_sure;
+    c->reports = false;
+    FOR_EACH_ITEM (each, c->blocks)
+        *each = (block){.start = each->start};
+    state entry = {0};
+    for (size_t number = 0; number < REGISTERS; number++)
+        set(&entry, number, ARGUMENT_REGISTERS >> number & 1 ? ANYTHING : PLAIN, 0);
+    flow_into(c, &entry, c->function->start);
+    settle(c);
+    FOR_EACH_ITEM (each, c->blocks)
+        each->is_pending = !each->is_reached;
+    settle(c);
+    c->reports = true;
+    FOR_EACH_ITEM (each, c->blocks)
+        pass_block(c, each);
+}
+
+void check_for_stale_references(const binary *b, const function *f, findings *found)
+{
+    if (!f->sites.count || f->is_undecodable)
+        return;
+    flow_check c = {b, f, .found = found, .is_reported = calloc(f->sites.count, sizeof(bool))};
+    need_memory(c.is_reported);
+    find_blocks(&c);
+    check_paths(&c, true);
+    check_paths(&c, false);
     free(c.blocks.items);
-    return c.mistakes;
+    free(c.is_reported);
 }
