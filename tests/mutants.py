@@ -186,7 +186,7 @@ MUTANTS = [
            "!tnr_pile_add(&frame_slots, &(work_entry){(char *)slot, type}, 1))",
            "(tnr_trace_slot(&t->visitor, slot, type), false))"),
     Mutant("exact: a marked function is inlined", "exact", "include/tenure/markers.h",
-           "    TNR_FORBID_INLINING_(id)  ", "  "),
+           "    TNR_FORBID_INLINING_(id) ", " "),
     Mutant("exact: setjmp is overlooked", "exact", WALK,
            "if (map->form == TNR_FRAME_COPIES_REGISTERS)", "if (false)"),
     Mutant("exact: a local's address is overlooked", "exact", "libs/stackmap/analysis.c",

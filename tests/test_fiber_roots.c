@@ -392,6 +392,9 @@ static void build_shuffled_chain(tnr_thread *self)
         tnr_channel **link = tnr_alloc_sized(self, TNR_POINTERS, 4 * sizeof link);
         TNR_STORE(self, link[1], to);
         TNR_STORE(self, link[0], to = tnr_channel_new(self, TNR_RAW, 0));
+        /* A key in a span that is not yet watched is marked after a delay. */
+        for (int gap = 0; gap < 500; gap++)
+            tnr_channel_new(self, TNR_RAW, 0);
         size_t other = next_random(&shuffle) % (i + 1);
         TNR_STORE(self, links[i], links[other]);
         TNR_STORE(self, links[other], link);
@@ -404,11 +407,12 @@ static void build_shuffled_chain(tnr_thread *self)
 
 TEST(a_pipeline_is_kept_whatever_order_its_stages_are_found_in)
 {
+    start_with((tnr_options){.nursery = 64 * MB, .min_heap = 256 * MB});
     shuffle = test_seed();
     arrivals = 0;
     for (int round = 0; round < 30; round++) {
         elsewhere(build_shuffled_chain);
-        churn(round % 2 ? TNR_COLLECT_FULL : TNR_COLLECT_CONCURRENT);
+        collect_to_the_end(round % 3 ? TNR_COLLECT_FULL : TNR_COLLECT_CONCURRENT);
         assert_int_equal(tnr_get_statistics().abandoned_fibers, 0);
         assert_ok(tnr_channel_send(main_thread, (tnr_channel *)roots[0], 0, TNR_FOREVER));
         assert_ok(tnr_channel_receive(main_thread, (tnr_channel *)roots[1], NULL, TNR_FOREVER));
@@ -544,7 +548,7 @@ TEST(a_sleeper_or_a_thread_that_could_attach_means_no_deadlock)
 
 RUN_TESTS(WITH_OPTIONS(a_reference_written_into_a_shared_stack_is_kept),
           WITH_OPTIONS(a_pointer_just_past_an_object_keeps_it_in_place),
-          WITH_RUNTIME(a_pipeline_is_kept_whatever_order_its_stages_are_found_in),
+          WITH_OPTIONS(a_pipeline_is_kept_whatever_order_its_stages_are_found_in),
           WITH_OPTIONS(an_old_fibers_locals_and_bindings_keep_young_objects),
           WITH_OPTIONS(what_is_handed_to_an_old_fiber_is_kept_until_it_runs),
           WITH_RUNTIME(a_minor_collection_does_not_read_a_fiber_that_has_not_run),

@@ -55,6 +55,14 @@ TNR_API tnr_status tnr_use_stack_maps(tnr_thread *self);
 #define TNR_MAKE(result, self, kind, type, ...) \
     TNR_MAKE_(TNR_UNIQUE_(tnr_cell_), result, self, kind, type, __VA_ARGS__)
 
+/* For a local array or struct of references, after its declaration. It then stays in memory, and
+ * needs no listing, but what it refers to does not move. */
+#ifdef __GNUC__
+#define TNR_EXPOSE(local) __asm__ __volatile__("" : : "r"(&(local)) : "memory")
+#else
+#define TNR_EXPOSE(local) ((void)&(local))
+#endif
+
 /* The rest is for the macros. Each list of references has a first item that is not one. */
 
 #define TNR_FIRST_(first, ...) first
@@ -75,8 +83,17 @@ TNR_API tnr_status tnr_use_stack_maps(tnr_thread *self);
              : TNR_VALUE, default            \
              : TNR_POINTER)
 #endif
-#define TNR_CHECK_(reference) \
-    (void)sizeof(char[sizeof(__typeof__(reference)) == sizeof(tnr_value) ? 1 : -1]);
+#ifdef __GNUC__
+#define TNR_IS_SCALAR_(reference)                                                \
+    (__builtin_classify_type(reference) == __builtin_classify_type((void *)0) || \
+     __builtin_classify_type(reference) == __builtin_classify_type(0))
+#define TNR_CHECK_(reference)                                                  \
+    (void)TNR_REQUIRE_(TNR_IS_SCALAR_(reference) &&                            \
+                           sizeof(__typeof__(reference)) == sizeof(tnr_value), \
+                       "a listed reference must be a pointer, or an integer of one word");
+#else
+#define TNR_CHECK_(reference) (void)sizeof(char[sizeof(reference) == sizeof(tnr_value) ? 1 : -1]);
+#endif
 
 /* The root stack. A reference for which it has no room is kept here instead, and so pinned. */
 typedef struct {

@@ -40,14 +40,11 @@ __asm__(".ifndef .Ltenure_note\n"
     "1:\n.pushsection tenure_maps, \"aR?\"\n.long 1b - .\n.byte " first ", " second "\n" \
     ".short " third "\n.asciz \"" operand "\"\n.popsection /* " TNR_TEXT_(__COUNTER__) " */\n"
 
-/* Given the choice, clang always takes memory. It also needs the label below to be kept, where gcc
- * would then fail to link a function that it has dropped. */
+/* Given the choice, clang always takes memory. */
 #ifdef __clang__
 #define TNR_PLACE_ "+r"
-#define TNR_KEEP_LABEL_ __attribute__((used))
 #else
 #define TNR_PLACE_ "+rm"
-#define TNR_KEEP_LABEL_ __attribute__((unused))
 #endif
 
 #define TNR_OPEN_(unused, index, reference) \
@@ -58,31 +55,36 @@ __asm__(".ifndef .Ltenure_note\n"
                                     : "i"(TNR_TYPE_OF_(reference)));
 
 /* An argument of over two words is never in registers. */
-#define TNR_WORDS_OF_(unused, index, argument) +TNR_WORDS_IN_(sizeof((void)0, (argument)))
+#define TNR_WORDS_OF_(unused, index, argument) \
+    +TNR_WORDS_IN_(sizeof(__typeof__((void)0, (argument))))
 #define TNR_WORDS_IN_(size) \
     (((size) + sizeof(void *) - 1) / sizeof(void *) + ((size) > 2 * sizeof(void *)) * 8)
 #define TNR_ARGUMENT_WORDS_(...) (0 __VA_OPT__(TNR_EACH_(TNR_WORDS_OF_, , __VA_ARGS__)))
 
-/* A function that was inlined would pass its map off as that of its caller's frame. No compiler
- * copies a function that keeps the address of a label, and this jump is never taken. */
-#define TNR_FORBID_INLINING_(id)                                                                \
-    __extension__({                                                                             \
-        __label__ never;                                                                        \
-        static const void *const TNR_JOIN_(id, label) TNR_KEEP_LABEL_ = __extension__ && never; \
-        __asm__ goto("" : : : : never);                                                         \
-        if (0) {                                                                                \
-        never:                                                                                  \
-            __builtin_trap();                                                                   \
-        }                                                                                       \
-    });
+/* A function that was inlined would pass its map off as that of its caller's frame. Neither
+ * compiler copies a function that keeps the address of a label. clang must also believe that the
+ * label can be reached, and is kept; gcc would then fail to link a function that it has dropped. */
+#ifdef __clang__
+#define TNR_KEPT_ used
+#define TNR_NEVER_(callee) TNR_UNLIKELY(!(callee))
+#else
+#define TNR_KEPT_ unused
+#define TNR_NEVER_(callee) 0
+#endif
+#define TNR_FORBID_INLINING_(id)                                                   \
+    if (TNR_NEVER_(TNR_JOIN_(id, callee))) {                                       \
+        static const void *const TNR_JOIN_(id, place) __attribute__((TNR_KEPT_)) = \
+            __extension__ && TNR_JOIN_(id, never);                                 \
+        TNR_JOIN_(id, never) : __builtin_trap();                                   \
+    }
 
 /* The call goes through a pointer that the compiler cannot see into, so it is a real one, and stays
  * between the asms. The nop keeps any label from sharing the last record's address. */
 #define TNR_AROUND_(id, before, function, arguments, ...)                    \
-    TNR_FORBID_INLINING_(id)                                                 \
     __typeof__(&*(function)) TNR_JOIN_(id, callee) = (function);             \
     TNR_EACH_(TNR_OPEN_, __VA_ARGS__)                                        \
     __asm__ __volatile__("" : "+r"(TNR_JOIN_(id, callee)) : : "memory");     \
+    TNR_FORBID_INLINING_(id)                                                 \
     before TNR_JOIN_(id, callee) arguments;                                  \
     TNR_EACH_(TNR_CLOSE_, __VA_ARGS__)                                       \
     __asm__ __volatile__ __inline__(TNR_RECORD_("%c0", "0", "%c1", "") "nop" \

@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def run(*command, cwd=None, status=0, **variables):
     done = subprocess.run([str(part) for part in command], cwd=cwd, env=os.environ | variables,
-                          capture_output=True, text=True, errors="replace", check=False, timeout=600)
+                          capture_output=True, text=True, errors="replace", timeout=600)
     assert done.returncode == status, f"{done.args} gave {done.returncode}:\n" \
         f"{done.stdout[-3000:]}{done.stderr[-3000:]}"
     return done.stdout + done.stderr
@@ -21,5 +21,5 @@ def compile_program(build, compiler, flags, source, output, static=False):
     libraries = [lib / "libtest_support.a", lib / "libtenure-stackmap.a", lib / "libtenure.a",
                  "-lcmocka", "-lZydis", "-ldw", "-lelf", "-lm"] if static \
         else [f"-L{lib}", f"-Wl,-rpath={lib}", "-ltenure-stackmap", "-ltenure"]
-    run(compiler, *flags.split(), "-w", "-D_GNU_SOURCE", f"-I{ROOT}/include", f"-I{ROOT}/tests/support",
-        source, *libraries, "-o", output)
+    run(compiler, *flags.split(), "-w", "-D_GNU_SOURCE", f"-I{ROOT}/include",
+        f"-I{ROOT}/tests/support", source, *libraries, "-o", output)

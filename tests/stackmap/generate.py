@@ -42,7 +42,7 @@ int main(void)
 
 
 class Function:
-    """A statement is a function from the references that are live after it to (text, live before)."""
+    """Each statement takes the references that are live after it, and gives (text, live before)."""
 
     def __init__(self, rng, number, arities):
         self.rng, self.number, self.arities = rng, number, arities
@@ -78,7 +78,8 @@ class Function:
 
     def store(self, live):
         target, source = self.pick(), self.pick()
-        return f"if ({target}) tnr_store(self, &{target}->right, {source});", live | {target, source}
+        return (f"if ({target}) tnr_store(self, &{target}->right, {source});",
+                live | {target, source})
 
     def branch(self, live, depth):
         (first, before_first), (second, before_second) = (self.block(live, depth) for _ in "ab")
@@ -107,7 +108,7 @@ class Function:
                 nested = self.rng.choice([self.branch, self.loop, self.switch])
                 text, live = nested(live, depth + 1)
             else:
-                simple = [self.call, self.call, self.make, self.use, self.use, self.load, self.store]
+                simple = [self.call, self.use] * 2 + [self.make, self.load, self.store]
                 text, live = self.rng.choice(simple)(live)
             statements.insert(0, text)
         return "\n    ".join(statements), live
@@ -133,7 +134,8 @@ def program(seed, count):
     entries = ", ".join(f"f{i}" for i in range(0, count, 4))
     return "\n".join([PRELUDE, *(f"{f.heading()};" for f in functions),
                       *(f.definition() for f in functions),
-                      f"static cell *(*const entries[])(tnr_thread *, cell *) = {{{entries}}};", MAIN])
+                      f"static cell *(*const entries[])(tnr_thread *, cell *) = {{{entries}}};",
+                      MAIN])
 
 
 if __name__ == "__main__":

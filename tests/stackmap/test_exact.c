@@ -261,18 +261,50 @@ static long pass_array(size_t count)
 {
     long sum;
     node *nodes[count], *listed = make_node(5);
+    TNR_EXPOSE(nodes);
     for (size_t i = 0; i < count; i++)
         TNR_CALL(nodes[i], make_node, (20), listed);
     TNR_CALL(sum, sum_late, (nodes, count), listed);
     return sum + listed->value;
 }
 
-TEST(arguments_on_the_stack_and_local_arrays_need_no_listing)
+static long fill_small_array(void)
+{
+    node *nodes[4] = {0};
+    TNR_EXPOSE(nodes);
+    for (size_t i = 0; i < 4; i++)
+        TNR_CALL(nodes[i], make_node, (1));
+    TNR_CALL_VOID(move_everything, ());
+    return nodes[0]->value + nodes[1]->value + nodes[2]->value + nodes[3]->value;
+}
+
+static long run_threaded_code(const char *code)
+{
+    static const void *const steps[] = {&&stop, &&make, &&move};
+    node *list = NULL;
+    goto *steps[*code++ - '0'];
+make:
+    TNR_MAKE(list, main_thread, node_kind, node, (list, list ? list->value + 1 : 0), list);
+    goto *steps[*code++ - '0'];
+move:
+    TNR_CALL_VOID(move_everything, (), list);
+    goto *steps[*code++ - '0'];
+stop:
+    return is_list(list, 3);
+}
+
+TEST(a_function_may_have_computed_gotos)
+{
+    assert_true(run_threaded_code("1211220"));
+}
+
+TEST(arguments_on_the_stack_and_exposed_arrays_need_no_listing)
 {
     assert_int_equal(pass_seventh(), 106);
     wipe_stack();
     assert_int_equal(pass_struct(), 116);
     assert_int_equal(pass_array(3), 45);
+    assert_int_equal(fill_small_array(), 4);
 }
 
 static jmp_buf escape;
@@ -495,8 +527,9 @@ RUN_TESTS(POISONING(objects_that_only_exact_frames_hold_move),
           POISONING(a_frame_may_have_more_references_than_registers_and_of_any_type),
           POISONING(a_dead_reference_keeps_nothing_alive),
           POISONING(an_unmarked_caller_keeps_a_frame_of_its_own),
+          POISONING(a_function_may_have_computed_gotos),
           POISONING(the_walk_goes_through_unmarked_code_and_libc),
-          POISONING(arguments_on_the_stack_and_local_arrays_need_no_listing),
+          POISONING(arguments_on_the_stack_and_exposed_arrays_need_no_listing),
           POISONING(setjmp_does_not_bring_back_a_reference_from_before_a_move),
           POISONING(unwinding_leaves_the_frames_above_it_updated),
           POISONING(a_thread_may_be_stopped_anywhere_or_be_in_a_handler),

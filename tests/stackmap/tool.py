@@ -54,4 +54,5 @@ with tempfile.TemporaryDirectory() as name:
         for _ in range(20):
             data[damage.randrange(len(data))] = damage.randrange(256)
         other.write_bytes(data)
-        assert subprocess.run([tool, other], capture_output=True, timeout=60).returncode in (0, 1, 2)
+        done = subprocess.run([tool, other], capture_output=True, timeout=60)
+        assert done.returncode in (0, 1, 2)

@@ -10,7 +10,7 @@ static const char usage[] =
     "Prints the stack maps of an executable or shared object, the calls that are not exact, and\n"
     "mistakes. Exits with 1 if there are errors, and with 2 if the file cannot be read.\n"
     "  --quiet   leave out the maps\n"
-    "  --strict  count warnings, and calls that are not exact, as errors\n";
+    "  --strict  also fail on warnings, on calls that are not exact, and if none is\n";
 
 static void print_map(const tnr_frame_map *map)
 {
@@ -96,5 +96,7 @@ int main(int argc, char **argv)
            sites.exact + sites.inexact, found.errors, found.warnings);
     if (fflush(stdout) != 0)
         err(EXIT_TROUBLE, "cannot write");
-    return found.errors || (is_strict && (found.warnings || sites.inexact)) ? EXIT_MISTAKES : 0;
+    return found.errors || (is_strict && (found.warnings || sites.inexact || !sites.exact))
+               ? EXIT_MISTAKES
+               : 0;
 }
