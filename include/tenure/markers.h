@@ -54,11 +54,12 @@ __asm__(".ifndef .Ltenure_note\n"
                                     : TNR_PLACE_(reference)               \
                                     : "i"(TNR_TYPE_OF_(reference)));
 
-/* An argument of over two words is never in registers. */
-#define TNR_WORDS_OF_(unused, index, argument) \
-    +TNR_WORDS_IN_(sizeof(__typeof__((void)0, (argument))))
-#define TNR_WORDS_IN_(size) \
-    (((size) + sizeof(void *) - 1) / sizeof(void *) + ((size) > 2 * sizeof(void *)) * 8)
+/* An argument of over two words is never in registers, and one that is aligned to two may not be.
+ */
+#define TNR_WORDS_OF_(unused, index, argument) +TNR_WORDS_IN_(__typeof__((void)0, (argument)))
+#define TNR_WORDS_IN_(type)                                 \
+    ((sizeof(type) + sizeof(void *) - 1) / sizeof(void *) + \
+     (sizeof(type) > 2 * sizeof(void *) || __alignof__(type) > sizeof(void *)) * 8)
 #define TNR_ARGUMENT_WORDS_(...) (0 __VA_OPT__(TNR_EACH_(TNR_WORDS_OF_, , __VA_ARGS__)))
 
 /* A function that was inlined would pass its map off as that of its caller's frame. Neither

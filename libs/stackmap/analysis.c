@@ -54,6 +54,18 @@ static bool is_as_on_entry(const tnr_frame_map *map)
     return !map->is_from_frame_pointer && map->size == WORD;
 }
 
+static bool has_frame_at(const function *f, uintptr_t address)
+{
+    return !is_as_on_entry(&ITEM_UP_TO(f->rows, address)->map);
+}
+
+static uintptr_t address_named_by(const instruction *step)
+{
+    bool is_absolute = step->accessed.type == IN_MEMORY && step->accessed.is_indexed &&
+                       step->accessed.number == NO_REGISTER;
+    return is_absolute ? (uintptr_t)step->accessed.offset : step->data;
+}
+
 /* Whether it makes a pointer into the frame, or indexes an array there. */
 static bool exposes_frame(const instruction *step, uint32_t pointers)
 {
@@ -96,11 +108,22 @@ static bool survey(const module *m, size_t number, function *f)
                                              : name != NULL));
         name = leaves && step.target ? name_of(m, step.target) : name;
         f->copies_registers |= tnr_copies_registers(name);
+        f->jumps_by_table |= jumps && !leaves && !step.target && has_frame_at(f, at);
+        uintptr_t named = address_named_by(&step);
+        if (named && !APPEND(f->named, named))
+            return false;
         if (leaves &&
             !APPEND(f->calls, (call){step.next, step.target, name, jumps, !step.target && !name}))
             return false;
     }
     return true;
+}
+
+static void absorb(function *f, const function *part)
+{
+    f->exposes_frame |= part->exposes_frame;
+    f->copies_registers |= part->copies_registers;
+    f->is_undecodable |= part->is_undecodable;
 }
 
 /* A jump that keeps the frame goes to another part of the same function. */
@@ -109,16 +132,14 @@ static bool survey_other_parts(const module *m, function *f)
     bool knows_its_start = !f->rows.count || is_as_on_entry(&f->rows.items->map);
     size_t last = SIZE_MAX;
     FOR_EACH_ITEM (jump, f->calls) {
-        size_t number = jump->is_jump && !is_as_on_entry(&ITEM_UP_TO(f->rows, jump->next - 1)->map)
+        size_t number = jump->is_jump && has_frame_at(f, jump->next - 1)
                             ? tnr_function_up_to(&m->tables, jump->target)
                             : last;
         if (number == last || number == SIZE_MAX)
             continue;
         function part;
         bool surveyed = survey(m, last = number, &part);
-        f->exposes_frame |= part.exposes_frame;
-        f->copies_registers |= part.copies_registers;
-        f->is_undecodable |= part.is_undecodable;
+        absorb(f, &part);
         knows_its_start = true;
         tnr_function_free(&part);
         if (!surveyed)
@@ -126,6 +147,48 @@ static bool survey_other_parts(const module *m, function *f)
     }
     f->is_undecodable |= !knows_its_start;
     return true;
+}
+
+/* Whether a jump that keeps the frame could go there. `part` is the last other part found. */
+static bool takes_in(const module *m, function *f, uintptr_t target, address_range *part)
+{
+    if ((target > f->start && target < f->end) || (target >= part->low && target < part->high))
+        return true;
+    size_t number = tnr_function_up_to(&m->tables, target);
+    if (number == SIZE_MAX ||
+        target >= tnr_image_from(&m->file, tnr_function_start(&m->tables, number)).high)
+        return false;
+    function other;
+    f->is_undecodable |= !survey(m, number, &other);
+    bool is_part = target < other.end && has_frame_at(&other, target);
+    if (is_part) {
+        absorb(f, &other);
+        *part = (address_range){other.start, other.end};
+    }
+    tnr_function_free(&other);
+    return is_part;
+}
+
+/* A table holds addresses, or offsets from itself. Its length is unknown, so it is read while it
+ * makes sense: taking in too much only costs precision. */
+static void survey_tables(const module *m, function *f)
+{
+    address_range part = {0};
+    bool found = false;
+    FOR_EACH_ITEM (table, f->named) {
+        int32_t offset;
+        uintptr_t target;
+        for (uintptr_t at = *table; tnr_image_read(&m->file, at, &offset, sizeof offset) &&
+                                    takes_in(m, f, *table + (uintptr_t)(intptr_t)offset, &part);
+             at += sizeof offset)
+            found = true;
+        for (uintptr_t at = *table;
+             tnr_image_read(&m->file, at, &target, sizeof target) && takes_in(m, f, target, &part);
+             at += sizeof target)
+            found = true;
+        found |= *table > f->start && *table < f->end;
+    }
+    f->is_undecodable |= !found;
 }
 
 static const char *flaw_of(const module *m, size_t number, const function *f)
@@ -156,8 +219,8 @@ static bool add_site(const module *m, function *f, uintptr_t return_address,
                                 "words are conservative"
                               : NULL;
     s.map.slot_count = reading.last->index;
-    /* An argument may be converted to a larger type, or padded. */
-    if (reading.last->argument_words > __builtin_popcount(ARGUMENT_REGISTERS))
+    /* An argument may be converted to a larger type, or padded. A result may take a register. */
+    if (reading.last->argument_words >= __builtin_popcount(ARGUMENT_REGISTERS))
         s.map.argument_size = 2U * WORD * reading.last->argument_words;
     for (size_t i = s.map.slot_count; i-- > 0;)
         if (!APPEND(f->slots, reading.slots[i]))
@@ -169,6 +232,8 @@ bool tnr_analyse(const module *m, size_t number, function *f)
 {
     if (!survey(m, number, f) || !survey_other_parts(m, f))
         return false;
+    if (f->jumps_by_table)
+        survey_tables(m, f);
     FOR_EACH_ITEM (row, f->rows)
         if (row->map.form == TNR_FRAME_CONSERVATIVE && (f->copies_registers || f->is_undecodable))
             row->map.form = TNR_FRAME_COPIES_REGISTERS;
@@ -189,6 +254,7 @@ void tnr_function_free(function *f)
 {
     free(f->rows.items);
     free(f->calls.items);
+    free(f->named.items);
     free(f->sites.items);
     free(f->slots.items);
 }

@@ -39,7 +39,8 @@ typedef struct {
     LIST(call) calls;
     LIST(site) sites;
     LIST(tnr_frame_slot) slots;
-    bool exposes_frame, copies_registers, is_undecodable;
+    LIST(uintptr_t) named; /* addresses, any of which may be a table of jumps */
+    bool exposes_frame, copies_registers, is_undecodable, jumps_by_table;
 } function;
 
 /* False if there is no memory. Free it either way. */

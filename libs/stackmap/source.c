@@ -54,6 +54,8 @@ static _Atomic uintptr_t questions[QUESTIONS];
 static atomic_bool any_questions;
 static pthread_mutex_t learner = PTHREAD_MUTEX_INITIALIZER;
 static unsigned long long unloads; /* that the loader had made when the modules were read */
+static image program, libc;        /* which are never unloaded */
+static bool is_forked;
 
 /* With the world stopped. */
 
@@ -212,11 +214,10 @@ static known_module *add_module(const image *file, const struct dl_find_object *
     known_module *m = calloc(1, sizeof *m);
     if (!m)
         return NULL;
+    uintptr_t start = (uintptr_t)identity->dlfo_eh_frame;
     m->identity = *identity;
     m->module = (module){*file, .name_at = name_at};
-    /* The program, and libc. */
-    m->lasts =
-        contains(file, getauxval(AT_PHDR)) || contains(file, (uintptr_t)gnu_get_libc_version());
+    m->lasts = contains(&program, start) || contains(&libc, start);
     if (!index_functions(m)) {
         free_module(m);
         return NULL;
@@ -282,15 +283,25 @@ static void answer(const image *file, uintptr_t address)
 
 typedef LIST(uintptr_t) address_list;
 
+static image image_of(const struct dl_phdr_info *info)
+{
+    return (image){info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum};
+}
+
+static void answer_about(const image *file, const address_list *asked)
+{
+    FOR_EACH_ITEM (address, *asked)
+        if (contains(file, *address))
+            answer(file, *address);
+}
+
 static int answer_about_module(struct dl_phdr_info *info, size_t size, void *asked)
 {
     (void)size;
     drop_stale_modules(info->dlpi_subs != unloads);
     unloads = info->dlpi_subs;
-    const image file = {info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum};
-    FOR_EACH_ITEM (address, *(address_list *)asked)
-        if (contains(&file, *address))
-            answer(&file, *address);
+    const image file = image_of(info);
+    answer_about(&file, asked);
     return 0;
 }
 
@@ -303,13 +314,58 @@ static void learn(void)
     for (size_t i = 0; i < QUESTIONS; i++)
         if (questions[i] && !APPEND(asked, atomic_exchange(&questions[i], 0)))
             break;
-    dl_iterate_phdr(answer_about_module, &asked);
+    if (is_forked) { /* a thread that is gone may hold the loader's lock */
+        answer_about(&program, &asked);
+        answer_about(&libc, &asked);
+    } else {
+        dl_iterate_phdr(answer_about_module, &asked);
+    }
     free(asked.items);
     pthread_mutex_unlock(&learner);
 }
 
+static int note_if_lasting(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    const image file = image_of(info);
+    if (contains(&file, getauxval(AT_PHDR)))
+        program = file;
+    if (contains(&file, (uintptr_t)gnu_get_libc_version()))
+        libc = file;
+    return 0;
+}
+
+static void hold_learner(void)
+{
+    pthread_mutex_lock(&learner);
+}
+
+static void release_learner(void)
+{
+    pthread_mutex_unlock(&learner);
+}
+
+static void in_child(void)
+{
+    is_forked = true;
+    release_learner();
+}
+
+static bool watches_forks;
+
+/* The runtime has registered its handlers by now, so this one runs before that stops the world. */
+static void set_up(void)
+{
+    dl_iterate_phdr(note_if_lasting, NULL);
+    watches_forks = pthread_atfork(hold_learner, release_learner, in_child) == 0;
+}
+
 tnr_status tnr_use_stack_maps(tnr_thread *self)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    if (!watches_forks)
+        return TNR_NO_MEMORY;
     static const tnr_frame_source source = {find, notice, has_questions, learn};
     return tnr_set_frame_source(self, &source);
 }

@@ -145,7 +145,7 @@ static tnr_frame_form describe(Dwarf_Frame *frame, frame_row *row)
     row->map.is_from_frame_pointer = rule->number == FRAME_POINTER;
     row->map.size = (uint32_t)rule->number2;
     uint64_t used_words = 1;
-    for (uint16_t number = 0; number < REGISTERS; number++) {
+    for (uint16_t number = 0; number < (uint16_t)REGISTERS; number++) {
         int64_t offset = CALLEE_SAVED >> number & 1 ? offset_of(frame, number) : NOT_SAVED;
         if (offset == NOT_UNDERSTOOD)
             return TNR_FRAME_UNREADABLE;

@@ -31,11 +31,11 @@ typedef struct {
 void tnr_scan_range(const stack_scan *scan, memory_range range);
 
 /* Reads a stack from a frame up to `high`. */
-void tnr_walk(const stack_scan *scan, cpu_frame *from, char *high);
+void tnr_walk(const stack_scan *scan, cpu_frame *frame, char *high);
 
 /* Reads nothing, but returns the context that the outermost handler on a signal stack interrupted,
  * or null. */
-ucontext_t *tnr_walk_out_of(cpu_frame *from, char *high);
+ucontext_t *tnr_walk_out_of(cpu_frame *frame, char *high);
 
 /* Before the first walk of a stop. */
 void tnr_begin_walks(void);

@@ -2,6 +2,7 @@
  * reads wrongly. It is also built with TNR_ROOT_STACK, and by matrix.py with many compilers and
  * flags. */
 #include <dlfcn.h>
+#include <link.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,7 +79,7 @@ static void *expect_moves(tnr_thread *self, void *unused)
 {
     (void)self;
     long moved = descend(DEPTH);
-    require(!IS_EXACT || moved >= DEPTH - STRAGGLERS);
+    require(moved >= DEPTH - STRAGGLERS || !IS_EXACT);
     return unused;
 }
 
@@ -298,11 +299,81 @@ TEST(a_function_may_have_computed_gotos)
     assert_true(run_threaded_code("1211220"));
 }
 
+typedef union {
+    node *held;
+    long double number;
+} aligned_value;
+
+static NOINLINE long use_aligned(aligned_value value)
+{
+    move_everything();
+    return ((volatile aligned_value *)&value)->held->value;
+}
+
+static long pass_aligned(void)
+{
+    long result;
+    aligned_value value = {.held = make_node(7)};
+    TNR_CALL(result, use_aligned, (value));
+    return result;
+}
+
+static node *volatile parked;
+static volatile int noise;
+
+static NOINLINE __attribute__((cold)) void unpark(node **place)
+{
+    *(node **)tnr_opaque(place) = parked;
+    parked = NULL;
+}
+
+/* Only a table of jumps leads to the part that takes the local's address. */
+static long fill_in_a_cold_case(int choice)
+{
+    node *held[1] = {0};
+    switch (choice) {
+    case 0:
+        noise = 3;
+        break;
+    case 1:
+        noise += 5;
+        break;
+    case 2:
+        noise ^= 9;
+        break;
+    case 3:
+        noise *= 7;
+        break;
+    case 4:
+        noise -= 77;
+        break;
+    case 5:
+        unpark(held);
+        break;
+    default:
+        noise |= 64;
+    }
+    TNR_CALL_VOID(move_everything, ());
+    return held[0] ? held[0]->value : 0;
+}
+
+TEST(a_cold_case_counts_as_part_of_its_function)
+{
+    long value;
+    parked = make_node(7);
+    wipe_stack();
+    noise = 5;
+    TNR_CALL(value, fill_in_a_cold_case, (noise));
+    assert_int_equal(value, 7);
+}
+
 TEST(arguments_on_the_stack_and_exposed_arrays_need_no_listing)
 {
     assert_int_equal(pass_seventh(), 106);
     wipe_stack();
     assert_int_equal(pass_struct(), 116);
+    wipe_stack();
+    assert_int_equal(pass_aligned(), 7);
     assert_int_equal(pass_array(3), 45);
     assert_int_equal(fill_small_array(), 4);
 }
@@ -484,7 +555,7 @@ static void use_plugin(const char *path)
     uint64_t exact_before = tnr_get_statistics().exact_frames;
     move_in_interrupt(main_thread, NULL);
     join(caller);
-    require(!IS_EXACT || tnr_get_statistics().exact_frames >= exact_before + 24);
+    require(tnr_get_statistics().exact_frames >= exact_before + 24 || !IS_EXACT);
     require(dlclose(library) == 0);
 }
 
@@ -492,6 +563,37 @@ TEST(a_library_may_be_replaced_by_another_at_the_same_address)
 {
     for (int i = 0; i < 6; i++)
         use_plugin(i % 2 ? "./libexact_plugin_2.so" : "./libexact_plugin_1.so");
+}
+
+static int spin_in_loader(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)info, (void)size, (void)unused;
+    spin();
+    return 1;
+}
+
+static void *hold_loader(tnr_thread *self, void *unused)
+{
+    (void)self;
+    dl_iterate_phdr(spin_in_loader, NULL);
+    return unused;
+}
+
+static void move_in_child(void)
+{
+    expect_moves_under(move_everything);
+}
+
+TEST(a_child_learns_its_frames_though_the_loader_was_locked_at_the_fork)
+{
+    char output[1000];
+    waiting = released = false;
+    tnr_thread *holder = spawn(hold_loader, NULL);
+    spin_until(&waiting);
+    int status = run_in_child(move_in_child, output, sizeof output);
+    released = true;
+    join(holder);
+    assert_int_equal(status, 0);
 }
 
 static long forget_to_list(long depth)
@@ -528,6 +630,8 @@ RUN_TESTS(POISONING(objects_that_only_exact_frames_hold_move),
           POISONING(a_dead_reference_keeps_nothing_alive),
           POISONING(an_unmarked_caller_keeps_a_frame_of_its_own),
           POISONING(a_function_may_have_computed_gotos),
+          POISONING(a_cold_case_counts_as_part_of_its_function),
+          POISONING(a_child_learns_its_frames_though_the_loader_was_locked_at_the_fork),
           POISONING(the_walk_goes_through_unmarked_code_and_libc),
           POISONING(arguments_on_the_stack_and_exposed_arrays_need_no_listing),
           POISONING(setjmp_does_not_bring_back_a_reference_from_before_a_move),
