@@ -59,11 +59,11 @@ static bool has_frame_at(const function *f, uintptr_t address)
     return !is_as_on_entry(&ITEM_UP_TO(f->rows, address)->map);
 }
 
-static uintptr_t address_named_by(const instruction *step)
+static uintptr_t address_named_by(const module *m, const instruction *step)
 {
     bool is_absolute = step->accessed.type == IN_MEMORY && step->accessed.is_indexed &&
                        step->accessed.number == NO_REGISTER;
-    return is_absolute ? (uintptr_t)step->accessed.offset : step->data;
+    return is_absolute ? m->file.bias + (uintptr_t)step->accessed.offset : step->data;
 }
 
 /* Whether it makes a pointer into the frame, or indexes an array there. */
@@ -109,7 +109,7 @@ static bool survey(const module *m, size_t number, function *f)
         name = leaves && step.target ? name_of(m, step.target) : name;
         f->copies_registers |= tnr_copies_registers(name);
         f->jumps_by_table |= jumps && !leaves && !step.target && has_frame_at(f, at);
-        uintptr_t named = address_named_by(&step);
+        uintptr_t named = address_named_by(m, &step);
         if (named && !APPEND(f->named, named))
             return false;
         if (leaves &&
@@ -169,8 +169,8 @@ static bool takes_in(const module *m, function *f, uintptr_t target, address_ran
     return is_part;
 }
 
-/* A table holds addresses, or offsets from itself. Its length is unknown, so it is read while it
- * makes sense: taking in too much only costs precision. */
+/* A table holds addresses, relocated or not, or offsets from itself. Its length is unknown, so it
+ * is read while it makes sense: taking in too much only costs precision. */
 static void survey_tables(const module *m, function *f)
 {
     address_range part = {0};
@@ -183,7 +183,8 @@ static void survey_tables(const module *m, function *f)
              at += sizeof offset)
             found = true;
         for (uintptr_t at = *table;
-             tnr_image_read(&m->file, at, &target, sizeof target) && takes_in(m, f, target, &part);
+             tnr_image_read(&m->file, at, &target, sizeof target) &&
+             (takes_in(m, f, target, &part) || takes_in(m, f, m->file.bias + target, &part));
              at += sizeof target)
             found = true;
         found |= *table > f->start && *table < f->end;

@@ -19,20 +19,27 @@ static long fuel;
 """
 
 MAIN = """
+static void run(tnr_thread *self)
+{
+    cell *seed = 0, *kept = 0;
+    size_t round;
+    for (round = 0; round < 40; round++) {
+        fuel = 60;
+        TNR_MAKE(kept, self, kind, cell, (kept, 0, round), kept, seed);
+        TNR_CALL(seed, entries[round % (sizeof entries / sizeof *entries)], (self, seed), kept);
+        sum += kept->number;
+    }
+}
+
 int main(void)
 {
     tnr_thread *self;
     tnr_statistics statistics;
-    cell *seed = 0;
-    size_t round;
     if (tnr_start(0, &self) != TNR_OK || tnr_use_stack_maps(self) != TNR_OK)
         return 1;
-    tnr_field fields[] = {{0, 2 * sizeof seed, TNR_POINTER}};
+    tnr_field fields[] = {{0, 2 * sizeof(cell *), TNR_POINTER}};
     kind = tnr_kind_define_struct("cell", 8, TNR_MOVES, sizeof(cell), fields, 1, 0, TNR_RAW);
-    for (round = 0; round < 40; round++) {
-        fuel = 60;
-        seed = entries[round % (sizeof entries / sizeof *entries)](self, seed);
-    }
+    run(self);
     statistics = tnr_get_statistics();
     printf("%lu %lu %lu\\n", sum, (unsigned long)statistics.exact_frames,
            (unsigned long)statistics.moved_bytes);

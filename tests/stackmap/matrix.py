@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 from pathlib import Path
 
 from building import ROOT, compile_program, run
@@ -60,7 +61,7 @@ with ThreadPoolExecutor(os.cpu_count()) as pool:
     jobs = [pool.submit(check, number, *each) for number, each in enumerate(builds)]
     jobs += [pool.submit(check_root_stack, "tcc", ""),
              pool.submit(check_root_stack, "gcc", "-O2 -DTNR_ROOT_STACK")]
-failures = [job.exception() for job in jobs if job.exception()]
+failures = [(each, job.exception()) for each, job in zip_longest(builds, jobs) if job.exception()]
 for failure in failures:
-    print(failure)
+    print(*failure)
 sys.exit(len(failures) != 0)

@@ -529,6 +529,7 @@ static NOINLINE void spin_below_saved_registers(void)
 {
     __builtin_unwind_init();
     TNR_CALL_VOID(descend, (20));
+    noise = 0; /* or a stack protector's check may come before the marks */
 }
 
 static void *call_plugin(tnr_thread *self, void *function)
