@@ -528,8 +528,9 @@ static void make_two_roots(tnr_thread *self)
 static NOINLINE void spin_below_saved_registers(void)
 {
     __builtin_unwind_init();
-    TNR_CALL_VOID(descend, (20));
-    noise = 0; /* or a stack protector's check may come before the marks */
+    long moved;
+    TNR_CALL(moved, descend, (20));
+    require(moved >= 0); /* a branch, or clang's stack protector comes before the marks */
 }
 
 static void *call_plugin(tnr_thread *self, void *function)
