@@ -197,6 +197,10 @@ MUTANTS = [
            "read_register(scan, frame->registers[map->saved[i].number]);", ";"),
     Mutant("exact: a replaced library keeps its maps", "exact", "libs/stackmap/source.c",
            "return !s->bytes ||", "return true ||"),
+    Mutant("exact: a child asks the loader", "exact", "libs/stackmap/source.c",
+           "is_forked = true;", "is_forked = false;"),
+    Mutant("exact: a table of jumps is not followed", "exact", "libs/stackmap/analysis.c",
+           "if (f->jumps_by_table)", "if (false)"),
     Mutant("exact: a stopped frame is taken for a call", "exact_stepping", WALK,
            "tnr_frames->find(address, false, stop)", "tnr_frames->find(address, true, stop)"),
 ]
