@@ -106,6 +106,18 @@ static void read_between_slots(const stack_scan *scan, const cpu_frame *frame,
     }
 }
 
+/* One may point to locals that a sanitizer has moved off the stack. */
+static void read_unlisted_registers(const stack_scan *scan, const cpu_frame *frame,
+                                    const tnr_frame_map *map)
+{
+    uint64_t listed = 0;
+    for (size_t i = 0; i < map->slot_count; i++)
+        listed |= (uint64_t)!map->slots[i].is_in_memory << map->slots[i].number;
+    for (size_t i = 0; i < map->saved_count; i++)
+        if (!(listed >> map->saved[i].number & 1))
+            read_register(scan, frame->registers[map->saved[i].number]);
+}
+
 ALWAYS_INLINE void read_exactly(const stack_scan *scan, const cpu_frame *frame,
                                 const tnr_frame_map *map, char *end, bool callee_is_exact)
 {
@@ -115,13 +127,15 @@ ALWAYS_INLINE void read_exactly(const stack_scan *scan, const cpu_frame *frame,
             scan->reader->read_slot(scan->reader, slot, map->slots[i].type);
     }
     char *own_end = end - map->linkage_size;
-    if (map->form == TNR_FRAME_MIXED)
+    if (map->form == TNR_FRAME_MIXED) {
+        read_unlisted_registers(scan, frame, map);
         read_between_slots(scan, frame, map, end, own_end);
-    else if (map->argument_size && !callee_is_exact)
+    } else if (map->argument_size && !callee_is_exact) {
         read_between_slots(
             scan, frame, map, end,
             frame->stack_pointer +
                 min_size(map->argument_size, (size_t)(own_end - frame->stack_pointer)));
+    }
 }
 
 static void read_conservatively(const stack_scan *scan, const cpu_frame *frame,

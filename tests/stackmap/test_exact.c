@@ -360,7 +360,9 @@ static long fill_in_a_cold_case(int choice)
 TEST(a_cold_case_counts_as_part_of_its_function)
 {
     long value;
-    parked = make_node(7);
+    node *made;
+    TNR_CALL(made, make_node, (7));
+    parked = made;
     wipe_stack();
     noise = 5;
     TNR_CALL(value, fill_in_a_cold_case, (noise));
@@ -620,9 +622,10 @@ TEST(stress_mode_catches_a_reference_that_was_left_off_a_list)
     start(1);
     char output[1000];
     signal(SIGABRT, SIG_DFL);
-    assert_int_equal(run_in_child(make_the_mistake, output, sizeof output),
-                     IS_EXACT ? -SIGABRT : 0);
-    assert_true(!IS_EXACT || strstr(output, "may not have listed"));
+    int status = run_in_child(make_the_mistake, output, sizeof output);
+    /* In a frame that is not exact, the mistake is harmless. */
+    assert_true((status == -SIGABRT && strstr(output, "may not have listed")) ||
+                (status == 0 && !IS_EXACT));
 }
 
 RUN_TESTS(POISONING(objects_that_only_exact_frames_hold_move),
