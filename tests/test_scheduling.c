@@ -255,8 +255,11 @@ FIBER_TEST(an_idle_worker_steals_whether_it_was_awake_or_not)
 {
     for (uint64_t i = 0; i < 60; i++) {
         spin_for(i * i * TNR_MICROSECOND);
+        /* Were it preempted here, it would be tied to a worker that the other never gives up. */
+        tnr_foreign_begin(self);
         tnr_thread *fiber = spawn_fiber(meet, NULL);
         meet(self, NULL);
+        tnr_foreign_end(self);
         join(fiber);
     }
 }
