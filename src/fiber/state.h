@@ -148,8 +148,9 @@ typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): it keeps w
 
 extern scheduler_state tnr_scheduler;
 
-#define FOR_EACH_SEAT(s) \
-    for (seat *s = tnr_scheduler.seats; s < tnr_scheduler.seats + tnr_scheduler.seat_count; s++)
+#define FOR_EACH_SEAT(s)                                                                         \
+    for (seat *s = tnr_scheduler.seats; s && s < tnr_scheduler.seats + tnr_scheduler.seat_count; \
+         s++)
 
 /* For the members that are hints, or that a lock orders. */
 #define PEEK(place) atomic_load_explicit(&(place), memory_order_relaxed)
