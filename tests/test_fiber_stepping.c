@@ -99,8 +99,9 @@ static void step_through(tnr_thread *self)
         long before = events;
         uint64_t collections = collection_count();
         happened = run_with_event_at(steps, sequence, request_event);
-        /* The stop is not still waiting, on this record or on the one that was left. */
-        require(preempts || collection_count() == collections + happened);
+        /* The stop is not still waiting, on this record or on the one that was left. Compacting may
+         * take two collections. */
+        require(preempts || collection_count() >= collections + happened);
         while (events != before + happened)
             sched_yield();
         require(is_list(list, 3) && tnr_self() == self && !tnr_is_atomic(self) &&
