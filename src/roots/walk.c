@@ -59,6 +59,15 @@ static void read_registers(const stack_scan *scan, const cpu_frame *frame)
         read_register(scan, frame->registers[i]);
 }
 
+/* Those of which it has saved its caller's, but for a mask. */
+static void read_own_registers(const stack_scan *scan, const cpu_frame *frame,
+                               const tnr_frame_map *map, uint64_t left_out)
+{
+    for (size_t i = 0; i < map->saved_count; i++)
+        if (!(left_out >> map->saved[i].number & 1))
+            read_register(scan, frame->registers[map->saved[i].number]);
+}
+
 /* The stack pointer of its caller, or null if that makes no sense. */
 UNSANITIZED ALWAYS_INLINE char *end_of(const cpu_frame *frame, const tnr_frame_map *map,
                                        const char *high)
@@ -113,9 +122,7 @@ static void read_unlisted_registers(const stack_scan *scan, const cpu_frame *fra
     uint64_t listed = 0;
     for (size_t i = 0; i < map->slot_count; i++)
         listed |= (uint64_t)!map->slots[i].is_in_memory << map->slots[i].number;
-    for (size_t i = 0; i < map->saved_count; i++)
-        if (!(listed >> map->saved[i].number & 1))
-            read_register(scan, frame->registers[map->saved[i].number]);
+    read_own_registers(scan, frame, map, listed);
 }
 
 ALWAYS_INLINE void read_exactly(const stack_scan *scan, const cpu_frame *frame,
@@ -143,8 +150,7 @@ static void read_conservatively(const stack_scan *scan, const cpu_frame *frame,
 {
     if (map->form == TNR_FRAME_COPIES_REGISTERS)
         read_registers(scan, frame);
-    for (size_t i = 0; i < map->saved_count; i++)
-        read_register(scan, frame->registers[map->saved[i].number]);
+    read_own_registers(scan, frame, map, 0);
     tnr_scan_range(
         scan, (memory_range){frame->stack_pointer, end - (frame->context ? 0 : map->linkage_size)});
 }

@@ -89,22 +89,23 @@ static void start_poisoning(void)
         .workers = 1, .stress = UINT32_MAX, .tagging = tnr_nan_boxing(boxed, boxed, 48)});
 }
 
-TEST(any_register_of_a_stopped_thread_is_a_root)
+static void try_each_register(__typeof__(collect_while_held) *check)
 {
     start_poisoning();
     for (size_t i = 0; i < COUNT_OF(holders); i++)
-        collect_while_held(holders[i]);
+        check(holders[i]);
     if (__builtin_cpu_supports("avx"))
-        collect_while_held(in_upper_ymm);
+        check(in_upper_ymm);
+}
+
+TEST(any_register_of_a_stopped_thread_is_a_root)
+{
+    try_each_register(collect_while_held);
 }
 
 TEST(any_register_of_a_preempted_fiber_is_a_root)
 {
-    start_poisoning();
-    for (size_t i = 0; i < COUNT_OF(holders); i++)
-        collect_while_suspended(holders[i]);
-    if (__builtin_cpu_supports("avx"))
-        collect_while_suspended(in_upper_ymm);
+    try_each_register(collect_while_suspended);
 }
 
 static void *collect_from_other_thread(void *unused)
